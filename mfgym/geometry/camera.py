@@ -13,6 +13,8 @@ from numba import njit
 
 EYE_HEIGHT = 1.62
 VERTICAL_FOV = 70.0
+SAMPLES = ((-0.125, -0.375), (0.375, -0.125), (0.125, 0.375), (-0.375, 0.125))
+"""The usual four-sample pattern for antialiasing: pixels right of and below a centre."""
 
 
 def focal_length(height: int) -> float:

@@ -22,6 +22,8 @@ class ModelConfig:
     """The paper's own model: it has no guide, predicts the noise, and leaves depth to another."""
     sketched: bool = False
     """Whether it can paint over a sketch of the land, as well as draw without one."""
+    antialiased: bool = False
+    """Whether it paints a sketch with four samples a pixel, or with one."""
     land: int = 0
     """Width of the networks that invent the land to sketch; 0 if it has none."""
 
@@ -33,8 +35,8 @@ class ModelConfig:
         patch, (rows, columns) = 2 << len(self.channels), self.memory_grid
         if self.height % patch or self.width % patch or self.height % rows or self.width % columns:
             raise ValueError(f"frames must divide into {patch}-pixel tokens and into memory_grid")
-        if type(self.faithful) is not bool or type(self.sketched) is not bool:
-            raise ValueError(f"faithful and sketched must be true or false: {self}")
+        if any(type(flag) is not bool for flag in (self.faithful, self.sketched, self.antialiased)):
+            raise ValueError(f"faithful, sketched and antialiased must be true or false: {self}")
         if self.faithful and self.sketched:
             raise ValueError("a faithful model reads no sketch")
         if type(self.land) is not int or not 0 <= self.land <= 4096 * self.sketched:

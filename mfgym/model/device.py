@@ -1,6 +1,10 @@
 """Where the network runs, and in what precision."""
 
+from collections.abc import Callable, Sequence
+from typing import Any
+
 import torch
+from torch.overrides import TorchFunctionMode
 
 
 def pick_device(name: str | None) -> torch.device:
@@ -30,3 +34,21 @@ def fastest_autocast(device: torch.device) -> torch.autocast:
     """
     reduced = fastest_dtype(device) == torch.bfloat16
     return torch.autocast(device.type, torch.bfloat16, reduced, cache_enabled=False)
+
+
+def step_fastest(optimiser: torch.optim.Optimizer) -> None:
+    """`optimiser.step()`. Muon multiplies in bfloat16, which emulated is 16 times slower."""
+    if fastest_dtype(optimiser.param_groups[0]["params"][0].device) == torch.bfloat16:
+        optimiser.step()
+    else:
+        with _Float32Products():
+            optimiser.step()
+
+
+class _Float32Products(TorchFunctionMode):
+    def __torch_function__(
+        self, func: Callable, types: Any, args: Sequence = (), kwargs: dict | None = None
+    ) -> Any:
+        if func in (torch.addmm, torch.Tensor.matmul):
+            args = [matrix.float() for matrix in args]
+        return func(*args, **kwargs or {})

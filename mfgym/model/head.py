@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from mfgym.geometry.view import SKY, SKY_DEPTH, SURFACES
 from mfgym.model.inputs import Geometry, decode_depth
 from mfgym.model.layers import zeroed
+from mfgym.model.samples import neighbours, sample
 
 _TEXELS, _MIPS, _SIDES, _TABLES = 16, 4, 4, 3
 _GUIDE_LOGIT = 6.0
@@ -75,7 +76,9 @@ class Head(nn.Module):
             setattr(self.outputs, name, nn.Parameter(grown))
         self.tables = nn.Parameter(F.pad(self.tables, (0, 0, 0, 3)))
 
-    def forward(self, x: Tensor, scene: Scene, truth: Geometry | None) -> Prediction:
+    def forward(
+        self, x: Tensor, scene: Scene, truth: Geometry | None, antialiased: bool
+    ) -> Prediction:
         n, rows, columns, _ = x.shape
         outputs = torch.baddbmm(
             self.outputs.bias[:, None], self.outputs.weight.expand(n, -1, -1), x.flatten(1, 2).mT
@@ -90,9 +93,14 @@ class Head(nn.Module):
         depth = depth.lerp(scene.guide[:, 3:], keep_depth)
 
         geometry = truth or scene.geometry or _decide(depth, keep_depth, surface, face, scene)
-        texels = self._texel(geometry, scene).flatten().expand(len(self.tables), -1)
-        tables = self.tables.float().gather(1, texels).view(-1, *geometry.depth.shape)
-        plain, *weighted = tables.transpose(0, 1).split(3, 1)
+        if antialiased and scene.geometry:
+            points, shares = sample(geometry, scene.origin, scene.rays)
+        else:
+            points = torch.addcmul(scene.origin, geometry.depth[:, None], scene.rays)[:, None]
+            shares = None
+        texels = self._texels(points, geometry, scene.rays)
+        tables = self.tables.float().gather(1, texels.flatten().expand(len(self.tables), -1))
+        plain, *weighted = tables.view(-1, *texels.shape).mean(2).transpose(0, 1).split(3, 1)
         painted = ground + plain
         weighted, tinted = weighted[: _TABLES - 1], weighted[_TABLES - 1 :]
         if scene.tint is not None:
@@ -101,16 +109,18 @@ class Head(nn.Module):
             painted = torch.addcmul(painted, gain, table)
         colour = painted.lerp(sky, (geometry.surface[:, None] == SKY).float())
         colour = colour.lerp(scene.guide[:, :3], keep_colour)
+        if shares is not None:  # where the guide's geometry is kept, its edges are smooth already
+            blend = (shares * (neighbours(colour) - colour[:, None])).sum(1)
+            colour = torch.addcmul(colour, 1 - keep_geometry, blend)
         return Prediction(torch.cat([colour, depth], 1), logits, geometry)
 
-    def _texel(self, geometry: Geometry, scene: Scene) -> Tensor:
-        """Each pixel's place in the tables: by surface, side, footprint and spot on the face."""
-        depth, surface, face = geometry
-        point = torch.addcmul(scene.origin, depth[:, None], scene.rays)
-        x, y, z = ((point * _TEXELS).floor().int() & (_TEXELS - 1)).unbind(1)
+    def _texels(self, points: Tensor, geometry: Geometry, rays: Tensor) -> Tensor:
+        """Each sample's place in the tables: by surface, side, footprint and spot on the face."""
+        depth, surface, face = (part[:, None] for part in geometry)
+        x, y, z = ((points * _TEXELS).floor().int() & (_TEXELS - 1)).unbind(2)
         flat = face == 1
         u, v = torch.where(face == 0, z, x), torch.where(flat, z, y)
-        slope = _along(scene.rays, face)
+        slope = _along(rays, geometry.face)[:, None]
         side = face.int() + 2 * (flat & (slope > 0)).int()
         footprint = depth * (slope.abs() + 1e-3).rsqrt() * (_TEXELS / self.focal)
         mip = (1.5 * footprint.log2() - 1).clamp(0, _MIPS - 1).int()

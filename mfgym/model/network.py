@@ -147,7 +147,7 @@ class Denoiser(nn.Module):
         x = self.decode(x, skips)
         if isinstance(self.head, NoiseHead):
             return self.head.predict(x, noisy, levels)
-        return self.head(x, scene, truth)
+        return self.head(x, scene, truth, self.config.antialiased)
 
     def encode(
         self, noisy: Tensor, levels: Tensor, scene: Scene

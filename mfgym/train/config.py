@@ -39,9 +39,9 @@ class TrainConfig:
     maps: int = 120
     """Worlds surveyed for the land networks, which train once the steps are done."""
     land_steps: int = 1500
-    workers: int = 0
-    """Processes that keep making walks and batches for a GPU, each with a set of its own. With
-    none, a run repeats exactly; with some, it depends on their timing."""
+    workers: int | None = None
+    """Processes that keep making walks and batches, each with a set of its own: by default none on
+    a CPU, and up to 14 for a GPU. With none, a run repeats exactly; with some, timing matters."""
     seed: int = 0
     device: str | None = None
     """By default CUDA if present, else the CPU."""
@@ -56,5 +56,5 @@ class TrainConfig:
             raise ValueError(f"batch_frames must be a multiple of {window}, and walk_frames more")
         if self.walks % 4:
             raise ValueError(f"walks must be a multiple of 4, not {self.walks}")
-        if not 0 < self.decay_share <= 1 or min(self.seed, self.workers) < 0:
+        if not 0 < self.decay_share <= 1 or min(self.seed, self.workers or 0) < 0:
             raise ValueError("decay_share must be in (0, 1], and seed and workers not negative")

@@ -1,6 +1,7 @@
 """Where batches come from: rounds of walks made in turn, or processes that keep making them."""
 
 import copy
+import os
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
@@ -23,6 +24,7 @@ from mfgym.train.recipes import RECIPES
 _WALKS, _WORKERS = 1, 3  # random streams
 _WALKS_A_JOB = 5
 _REUSE = 8  # times that a worker draws each frame, on average
+_MOST_WORKERS = 14  # by default; each takes about 1 GB
 _CPU = torch.device("cpu")
 
 
@@ -36,10 +38,14 @@ def walk_round(config: TrainConfig, step: int, network: Denoiser, pool: Executor
     return [clip for clips in pool.map(lambda job: job(), jobs) for clip in clips]
 
 
-def stream(config: TrainConfig, device: torch.device) -> Iterator[Batch]:
-    """Endless batches from `config.workers` processes, which follow the run's saved weights."""
+def stream(config: TrainConfig, device: torch.device) -> Iterator[Batch] | None:
+    """Endless batches from the run's workers, which follow its saved weights; or None."""
+    spare = min(max((os.cpu_count() or 1) - 2, 1), _MOST_WORKERS) * (device.type != "cpu")
+    workers = spare if config.workers is None else config.workers
+    if not workers:
+        return None
     loader = DataLoader(
-        _Worker(config), batch_size=None, num_workers=config.workers, in_order=False,
+        _Worker(config), batch_size=None, num_workers=workers, in_order=False,
         pin_memory=device.type == "cuda", multiprocessing_context="spawn", prefetch_factor=4,
     )  # fmt: skip
     return (_moved(batch, device) for batch in loader)

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.utils.tensorboard import SummaryWriter
 
 from mfgym.land.network import LandModel
-from mfgym.model.device import fastest_autocast
+from mfgym.model.device import fastest_autocast, step_fastest
 from mfgym.train.config import TrainConfig
 from mfgym.train.maps import Examples, Lesson, fit_palette, survey_world
 
@@ -57,7 +57,7 @@ def train_land(
         share = min(1, (step + 1) / 50, (1 - step / config.land_steps) / 0.7)
         for optimiser in optimisers:
             optimiser.param_groups[0]["lr"] = config.learning_rate * share
-            optimiser.step()
+            step_fastest(optimiser)
         for name, value in zip(_TERMS, terms.tolist(), strict=True):
             curves.add_scalar(f"land/{name}", value, step)
     return model

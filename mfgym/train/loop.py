@@ -42,8 +42,8 @@ def train(config: TrainConfig) -> None:
     ):
         bar.add_task("", total=config.steps, completed=state.progress.step)
         state.save()  # for workers, and in case a kill fell between a checkpoint and its weights
-        fed = config.workers and state.progress.step < config.steps
-        stream = feed.stream(config, state.network.device) if fed else None
+        unfinished = state.progress.step < config.steps
+        stream = feed.stream(config, state.network.device) if unfinished else None
         while state.progress.step < config.steps:
             _round(state, stream, pool, curves, bar)
         del stream  # which ends its workers

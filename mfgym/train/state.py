@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, replace
 import torch
 
 from mfgym.model.config import PRESETS
+from mfgym.model.device import step_fastest
 from mfgym.model.files import (
     RUN_WEIGHTS,
     build_model,
@@ -65,6 +66,8 @@ class TrainState:
                 network = Denoiser(replace(PRESETS[config.preset], faithful=recipe.faithful))
         if recipe.land and not network.config.sketched:
             network.add_sketch()
+        if recipe.land and not stored:
+            network.config = replace(network.config, antialiased=True)
         self.network = network.to(device)
 
         named = {n: p for n, p in self.network.named_parameters() if not n.startswith("land.")}
@@ -98,7 +101,7 @@ class TrainState:
         torch.nn.utils.clip_grad_norm_(self.parameters, 1.0, error_if_nonfinite=True)
         for optimiser in self._optimisers:
             optimiser.param_groups[0]["lr"] = config.learning_rate * share
-        list(apply(lambda optimiser: optimiser.step(), self._optimisers))
+        list(apply(step_fastest, self._optimisers))
         self.progress.step += 1
         self.progress.frames += config.batches * config.batch_frames
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numba import njit
 
-from mfgym.geometry.camera import turned
+from mfgym.geometry.camera import SAMPLES, turned
 from mfgym.geometry.trace import Vector, trace
 from mfgym.voxel.blocks import TEXELS
 from mfgym.voxel.terrain import noise
@@ -13,7 +13,6 @@ from mfgym.voxel.terrain import noise
 VIEW_DISTANCE = 44.0
 _FOG_START = 18.0
 _HAZE, _ZENITH = (190.0, 214.0, 252.0), (118.0, 164.0, 250.0)
-_SAMPLES = ((-0.125, -0.375), (0.375, -0.125), (0.125, 0.375), (-0.375, 0.125))
 
 
 @njit(cache=True, fastmath=True, error_model="numpy", forceinline=True)
@@ -90,7 +89,7 @@ def cast(
                 or planes[r, min(c + 1, width - 1)] != plane
             )
             red = green = blue = 0.0
-            for du, dv in _SAMPLES:
+            for du, dv in SAMPLES:
                 ray = turned(rotation, (c + left + du) / focal, (r + above + dv) / focal, 1.0)
                 length = math.sqrt(ray[0] ** 2 + ray[1] ** 2 + ray[2] ** 2)
                 block, axis, depth = int(kinds[r, c]), int(faces[r, c]), 0.0
