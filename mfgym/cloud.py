@@ -9,7 +9,8 @@ import gymnasium as gym
 import numpy as np
 import tyro
 
-from mfgym.command import needs_extra, run_command
+from mfgym.command import run_command
+from mfgym.extras import needs_extra
 from mfgym.geometry import camera
 from mfgym.geometry.view import View
 

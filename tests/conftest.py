@@ -36,12 +36,17 @@ def tiny_file(tiny, tmp_path_factory):
     return path
 
 
-@pytest.fixture
-def screenshot():
-    path = Path(__file__).parents[2] / "shared/samples/oasis/sample_image_0.png"
+@pytest.fixture(scope="session")
+def samples():
+    path = Path(__file__).parents[2] / "shared/samples"
     if not path.exists():
         pytest.skip("the sample recordings are absent")
     return path
+
+
+@pytest.fixture
+def screenshot(samples):
+    return samples / "oasis/sample_image_0.png"
 
 
 @pytest.fixture(scope="session")

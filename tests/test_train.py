@@ -18,7 +18,7 @@ from mfgym.train.loop import train
 
 QUICK = {
     "preset": "tiny", "steps": 45, "round_steps": 15, "chain_after": 15, "walks": 4,
-    "walk_frames": 18, "batches": 2, "learning_rate": 0.03, "device": "cpu",
+    "walk_frames": 18, "batches": 2, "batch_frames": 16, "learning_rate": 0.03, "device": "cpu",
     "maps": 2, "land_steps": 3,
 }  # fmt: skip
 
@@ -38,7 +38,7 @@ def test_a_run_learns_and_leaves_curves_previews_and_a_playable_model(run):
     ]
     assert len(losses) == 45
     assert np.mean(losses[-10:]) < 0.7 * np.mean(losses[:10])
-    assert len(list(run.out.glob("previews/*.png"))) == 3
+    assert {"0000015", "0000045"} <= {path.stem for path in run.out.glob("previews/*.png")}
     env = gym.make("MemoryForcingMinecraft-v0", model=run.out)
     env.reset(seed=0)
     assert env.step(1)[0].shape == (40, 48, 3)

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from mfgym.dream.depth import DepthEstimator
 from mfgym.dream.episode import Episode
-from mfgym.geometry.body import Body, lifted, move
+from mfgym.geometry.body import Body, Momentum, lifted, move
 from mfgym.geometry.view import View, stack
 from mfgym.land.land import Land
 from mfgym.memory.spatial import Memory, MemoryMode, Recall
@@ -36,22 +36,26 @@ class Dream:
         memory: MemoryMode = "geometry",
         cache: CacheMode = "window",
         land: bool = True,
+        before: Iterable[np.ndarray] = (),
     ) -> Episode:
         """An episode whose first frame is given. Its `land` is part of the geometry memory, and
-        needs true depth to start from."""
-        network, window = self.network, self.config.window
+        needs true depth to start from. Pictures from `before` it, which have no poses, enter the
+        context alone."""
+        network, config, window = self.network, self.config, self.config.window
         episode = Episode(
-            Body.standing(first.pose),
-            Memory(first, memory, window),
+            Body.standing(first.pose)._replace(momentum=Momentum() if config.momentum else None),
+            Memory(first, memory, window, config.hud, guided=not config.faithful),
             CACHES[cache](window),
             torch.Generator().manual_seed(seed),
             land,
         )
-        context = CachedContext(network.rope, [episode.cache], [window])
-        scene = network.prepare(inputs.unguided(self.config, first.pose[None], network.device))
-        frame = self._encode([first])
-        network(frame, frame.new_zeros(1, 2), scene, context)
-        context.commit()
+        earlier = [self.estimate(rgb[None], first.pose[None], posed=False)[0] for rgb in before]
+        for view in (*earlier, first):
+            context = CachedContext(network.rope, [episode.cache], [window])
+            known = inputs.unguided(config, view.pose[None], network.device, posed=view is first)
+            frame = self.encode([view])
+            network(frame, frame.new_zeros(1, 2), network.prepare(known), context)
+            context.commit()
         return episode
 
     def step(
@@ -86,6 +90,14 @@ class Dream:
         """
         _place(episodes, [truth.pose for truth in truths])
         _remember(episodes, self._draw(episodes, actions, truths, levels, 1, sketches))
+
+    def predict(
+        self, episodes: list[Episode], actions: np.ndarray, poses: np.ndarray
+    ) -> list[View]:
+        """The frames that would come next at recorded `poses`, kept out of context and memory."""
+        _place(episodes, poses)
+        levels = np.full(len(episodes), diffusion.top_level(self.config))
+        return self._draw(episodes, actions, None, levels, self.denoise_steps, cached=False)
 
     def observe(
         self, episodes: list[Episode], actions: np.ndarray, truths: list[list[View]]
@@ -126,9 +138,10 @@ class Dream:
         levels: np.ndarray,
         steps: int,
         sketches: list[View] | None = None,
+        cached: bool = True,
     ) -> list[View]:
         """Retrieve for where each body now is, denoise its frame, and cache that."""
-        network, size = self.network, (self.config.height, self.config.width)
+        network = self.network
         poses = np.stack([episode.body.pose for episode in episodes])
         recalls = [
             e.memory.recall(e.body.pose, e.surveyed if e.on_land else None) for e in episodes
@@ -141,17 +154,18 @@ class Dream:
         scene = network.prepare(known)
         context = self._context(episodes, recalls, poses)
 
-        noisy = torch.cat([diffusion.draw_noise(1, *size, e.generator) for e in episodes])
+        noisy = torch.cat([diffusion.frame_noise(self.config, 1, e.generator) for e in episodes])
         noisy = noisy.to(network.device)
         start = torch.tensor(levels).to(noisy)[:, None].expand(-1, 2)
-        clean = torch.zeros_like(noisy) if truths is None else self._encode(truths)
+        clean = torch.zeros_like(noisy) if truths is None else self.encode(truths)
         noisy = diffusion.add_noise(clean, noisy, start)
         drawn = diffusion.sample(network, noisy, start, steps, scene, context)
-        context.commit()
+        if cached:
+            context.commit()
         for episode, recall in zip(episodes, recalls, strict=True):
             episode.recall = recall
 
-        rgb = inputs.decode_colour(drawn.frame).cpu().numpy()
+        rgb = network.pictures(drawn.frame).cpu().numpy()
         if drawn.geometry is not None:
             arrays = [poses, rgb, *(x.cpu().numpy() for x in drawn.geometry)]
             return [View(*(array[i].copy() for array in arrays)) for i in range(len(episodes))]
@@ -173,7 +187,7 @@ class Dream:
         for i in rows:
             known, retrieved = episodes[i].encodings, recalls[i].retrieved
             episodes[i].encodings = known = {
-                step: known[step] if step in known else network.encode_memory(self._encode([view]))
+                step: known[step] if step in known else network.encode_memory(self.encode([view]))
                 for step, view in retrieved.items()
             }
             slots = recalls[i].slots(half)
@@ -185,10 +199,9 @@ class Dream:
             context.revisiting = torch.tensor(rows, device=network.device)
         return context
 
-    def _encode(self, views: list[View]) -> Tensor:
+    def encode(self, views: list[View]) -> Tensor:
         both = stack(views)
-        frames = inputs.encode_frame(torch.from_numpy(both.rgb), torch.from_numpy(both.depth))
-        return frames.to(self.network.device)
+        return self.network.frames(torch.from_numpy(both.rgb), torch.from_numpy(both.depth))
 
 
 def _as_shown(sketch: View, recall: Recall) -> View:

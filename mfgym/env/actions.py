@@ -20,14 +20,6 @@ _DISCRETE: tuple[dict[int, float], ...] = (
     {c.PITCH: -c.TURN},
     {c.PITCH: c.TURN},
 )
-_MINEDOJO_SIZES = (3, 3, 4, 25, 25, 8, 244, 36)
-# MineDojo column: the button for each value. Crafting, equipping and destroying press none.
-_MINEDOJO_BUTTONS = {
-    0: {1: c.FORWARD, 2: c.BACK},
-    1: {1: c.LEFT, 2: c.RIGHT},
-    2: {1: c.JUMP, 2: c.SNEAK, 3: c.SPRINT},
-    5: {1: c.USE, 2: c.DROP, 3: c.ATTACK, 6: c.USE},
-}
 _VPT_HIGH = np.ones(c.ACTION_SIZE, np.float32)
 _VPT_HIGH[[c.PITCH, c.YAW]] = 180
 _VPT_LOW = np.where(_VPT_HIGH > 1, -_VPT_HIGH, 0)
@@ -38,7 +30,7 @@ def make_space(name: ActionSpace) -> spaces.Space:
         case "discrete":
             return spaces.Discrete(len(_DISCRETE))
         case "minedojo":
-            return spaces.MultiDiscrete(np.array(_MINEDOJO_SIZES))
+            return spaces.MultiDiscrete(np.array(c.MINEDOJO_SIZES))
         case "vpt":
             return spaces.Box(_VPT_LOW, _VPT_HIGH)
     raise ValueError(f"unknown actions {name!r}; choose from discrete, minedojo, vpt")
@@ -53,12 +45,8 @@ def to_vector(name: ActionSpace, action: Any) -> np.ndarray:
             for control, value in _DISCRETE[int(index)].items():
                 vector[control] = value
         case "minedojo":
-            sizes = np.array(_MINEDOJO_SIZES)
-            values = _checked(name, action, 0 * sizes, sizes - 1, whole=True)
-            for column, buttons in _MINEDOJO_BUTTONS.items():
-                if values[column] in buttons:
-                    vector[buttons[values[column]]] = 1
-            vector[[c.PITCH, c.YAW]] = c.TURN * values[3:5] - 180
+            sizes = np.array(c.MINEDOJO_SIZES)
+            vector = c.from_minedojo(_checked(name, action, 0 * sizes, sizes - 1, whole=True))
         case "vpt":
             values = _checked(name, action, _VPT_LOW, _VPT_HIGH, whole=False)
             vector[:] = np.where(_VPT_HIGH > 1, values, values > 0.5)

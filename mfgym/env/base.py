@@ -8,7 +8,6 @@ import gymnasium as gym
 import numpy as np
 
 from mfgym.env.actions import ActionSpace, make_space, to_vector
-from mfgym.env.images import read_image
 from mfgym.env.tasks import TASKS
 from mfgym.geometry.controls import TICKS_A_SECOND
 from mfgym.geometry.view import View
@@ -55,11 +54,9 @@ class MinecraftEnv(gym.Env[np.ndarray, Any], ABC):
             check_choice("reset option", name, self.reset_options)
         if len(given) > 1:
             raise ValueError(f"give one reset option, not {' and '.join(given)}")
-        if "biome" in given:
-            check_choice("biome", given["biome"], BIOMES)
-        image = read_image(given["image"], *self._size) if "image" in given else None
+        checked = {name: self._read_option(name, value) for name, value in given.items()}
         super().reset(seed=seed)
-        view = self._start(given.get("biome"), image)
+        view = self._start(**checked)
         self._task, self._steps = self._make_task(view), 0
         return self._show(view)
 
@@ -95,12 +92,17 @@ class MinecraftEnv(gym.Env[np.ndarray, Any], ABC):
         info = {"pose": view.pose.copy(), "keyframes": keyframes, "revisiting": revisiting}
         return view.rgb.copy(), info
 
+    def _read_option(self, name: str, value: object) -> Any:
+        """What `_start` gets for a reset option, or an error."""
+        check_choice(name, value, BIOMES)
+        return value
+
     def _memory_state(self) -> tuple[int, bool]:
         """How many frames are stored, and whether the latest was drawn as a revisit."""
         return 0, False
 
     @abstractmethod
-    def _start(self, biome: str | None, image: np.ndarray | None) -> View: ...
+    def _start(self, biome: str | None = None) -> View: ...
 
     @abstractmethod
     def _advance(self, action: np.ndarray) -> View: ...

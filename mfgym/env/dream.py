@@ -5,12 +5,15 @@ from numbers import Integral
 
 import numpy as np
 
+from mfgym.data.clip import Clip, read_clip
 from mfgym.dream.core import Dream
 from mfgym.dream.episode import Episode
 from mfgym.dream.screenshot import place_screenshot
 from mfgym.env.actions import ActionSpace
 from mfgym.env.base import MinecraftEnv, check_choice
-from mfgym.geometry.view import View
+from mfgym.env.images import read_image
+from mfgym.geometry.hud import without_hud
+from mfgym.geometry.view import View, take
 from mfgym.memory.spatial import MEMORY_MODES, MemoryMode
 from mfgym.model.cache import CACHES, CacheMode
 from mfgym.model.device import pick_device
@@ -21,11 +24,12 @@ from mfgym.voxel.world import World
 class DreamEnv(MinecraftEnv):
     """A world drawn frame by frame by a Memory Forcing model.
 
-    The first frame comes from the voxel world or the user's image. Every later frame, pose and
-    reward comes from the model and its memory: the env keeps no reference to that world.
+    The first frame comes from the voxel world, the model's own starts, or the user's image or clip.
+    Every later frame, pose and reward comes from the model and its memory: the env keeps no
+    reference to that world.
     """
 
-    reset_options = ("biome", "image")
+    reset_options = ("biome", "image", "clip")
     episode: Episode
 
     def __init__(
@@ -34,32 +38,66 @@ class DreamEnv(MinecraftEnv):
         actions: ActionSpace = "discrete",
         render_mode: str | None = None,
         model: str | os.PathLike[str] = "small",
-        memory: MemoryMode = "geometry",
+        memory: MemoryMode | None = None,
         cache: CacheMode = "window",
         denoise_steps: int | None = None,
         device: str | None = None,
     ) -> None:
-        check_choice("memory", memory, MEMORY_MODES)
+        if memory is not None:
+            check_choice("memory", memory, MEMORY_MODES)
         check_choice("cache", cache, CACHES)
         if not (
             denoise_steps is None or (isinstance(denoise_steps, Integral) and denoise_steps > 0)
         ):
             raise ValueError(f"denoise_steps must be a positive integer, not {denoise_steps!r}")
         network = shared_model(model, pick_device(device))
-        super().__init__((network.config.height, network.config.width), task, actions, render_mode)
+        if memory not in (None, "temporal") and not network.config.retrieves:
+            raise ValueError(
+                f"{model} never trained with retrieved frames, so it has no {memory} memory; "
+                'use memory="temporal"'
+            )
+        super().__init__(network.config.size, task, actions, render_mode)
+        self.network = network
         self._dream: Dream = Dream(network, denoise_steps)
-        self._memory: MemoryMode = memory
+        self._memory: MemoryMode = memory or network.config.memory
         self._cache: CacheMode = cache
 
-    def _start(self, biome: str | None, image: np.ndarray | None) -> View:
-        if image is None:
-            world = World.draw(self.np_random, biome)
-            first, seed = world.view(world.spawn().pose, *self._size), world.seed
+    def _read_option(self, name: str, value: object) -> object:
+        network = self.network
+        if name == "image":
+            return Clip([read_image(value, *self._size)], [], np.empty(0))
+        if name == "clip":
+            hud = network.config.hud or network.starts is None
+            return read_clip(value, self._size, hud, network.device)
+        if network.starts is not None:
+            raise ValueError("this model starts from its own recordings, so it takes no biome")
+        return super()._read_option(name, value)
+
+    def _start(
+        self, biome: str | None = None, image: Clip | None = None, clip: Clip | None = None
+    ) -> View:
+        dream, starts, rng, given = self._dream, self.network.starts, self.np_random, image or clip
+        if given is None and starts is None:
+            world = World.draw(rng, biome)
+            first = world.view(world.spawn().pose, *self._size)
+            self.episode = dream.start(first, world.seed, self._memory, self._cache)
+            return first
+
+        before: list[np.ndarray] = []
+        if given is None:
+            assert starts is not None
+            first = take(starts, int(rng.integers(len(starts.pose))))
+        elif given.views:
+            first = given.views[0]
         else:
-            first = place_screenshot(self._dream.estimate, image)
-            seed = int(self.np_random.integers(2**31))
-        self.episode = self._dream.start(first, seed, self._memory, self._cache, image is None)
-        return first
+            *before, last = given.pictures[-dream.config.window :]
+            first = place_screenshot(dream.estimate, last)
+            first = without_hud(first) if dream.config.hud else first
+        seed = int(rng.integers(2**31))
+        self.episode = dream.start(first, seed, self._memory, self._cache, False, before)
+        if given is not None:
+            dream.observe([self.episode], given.actions[None, 1:], [given.views[1:]])
+        return self.episode.view
 
     def _advance(self, action: np.ndarray) -> View:
         self._dream.step([self.episode], action[None])

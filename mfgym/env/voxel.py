@@ -22,7 +22,7 @@ class VoxelEnv(MinecraftEnv):
         small = PRESETS["small"]
         super().__init__((small.height, small.width), task, actions, render_mode)
 
-    def _start(self, biome: str | None, image: np.ndarray | None) -> View:
+    def _start(self, biome: str | None = None) -> View:
         self._world = World.draw(self.np_random, biome)
         self._body = self._world.spawn()
         return self._world.view(self._body.pose, *self._size)

@@ -1,7 +1,8 @@
 """`python -m mfgym.evaluate`"""
 
-from mfgym.command import needs_extra, run_command
+from mfgym.command import run_command
 from mfgym.evaluate.config import EvaluateConfig
+from mfgym.extras import needs_extra
 
 
 def main(config: EvaluateConfig) -> None:

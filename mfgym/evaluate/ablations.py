@@ -18,14 +18,17 @@ def section(shop: Workshop) -> Section:
     preset = next((name for name, c in PRESETS.items() if (c.height, c.width) == shop.size), None)
     if preset is None:
         raise ValueError(f"no preset draws frames of {shop.size}, as {shop.config.model} does")
+    if PRESETS[preset].latent:
+        raise ValueError("the ablations train on pixels, which the paper preset does not")
     rows: list[Row] = []
     for name, recipe in RECIPES.items():
         if recipe.land:  # which goes unused with the recorded poses that these are scored on
             continue
         round_steps = -(-steps // _ROUNDS)
         run = TrainConfig(
-            shop.config.runs / f"{preset}-{steps}" / name, preset, name,  # type: ignore[arg-type]
-            steps=steps, batches=2, round_steps=round_steps, chain_after=round_steps,
+            shop.config.runs / f"{preset}-{steps}" / name, preset, name,
+            steps=steps, batch_frames=16, batches=2, walk_frames=72,
+            round_steps=round_steps, chain_after=round_steps,
             walks=4 * min(max(steps // 100, 1), 20), device=shop.config.device,
         )  # fmt: skip
         train(run)

@@ -1,16 +1,17 @@
 """True clips to score against: filmed in voxel worlds, or read from the user's files."""
 
-import zipfile
-import zlib
 from collections.abc import Callable
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.npyio import NpzFile
-from PIL import Image, ImageOps
 
+from mfgym.data.arrays import read_npz
+from mfgym.data.episode import Episode, fit_map
+from mfgym.data.log import stretches
+from mfgym.data.store import Store
 from mfgym.dream.depth import DepthEstimator
 from mfgym.env.images import read_image
 from mfgym.geometry.controls import ACTION_SIZE
@@ -22,8 +23,7 @@ from mfgym.voxel.world import World
 
 MAX_CLIP_BYTES = 4 * 2**30
 """Of one file's arrays, unpacked: 6,000 frames of 640 x 360."""
-_GEOMETRY = ("depth", "surface", "face")
-_UNREADABLE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError, MemoryError)
+_ALWAYS, _GEOMETRY = ("rgb", "pose", "actions"), ("depth", "surface", "face")
 
 
 class Recording(NamedTuple):
@@ -79,6 +79,33 @@ def film_clip(
     return Recording(*film(world_for(seed, biomes), act, frames, size))
 
 
+def held_out_clips(
+    store: Store, wanted: int | None, frames: int, size: tuple[int, int]
+) -> list[Source]:
+    """The first `frames` in a row of each validation recording, up to `wanted` of them."""
+
+    def read(episode: Episode, steps: range) -> Recording:
+        log, _ = episode.log()
+        return Recording(
+            episode.views(steps, log.poses, size), log.actions[np.array(steps) - 1], False
+        )
+
+    if store.lacking("depth"):
+        raise ValueError(f"{store.folder} lacks depth; run `python -m mfgym.data depth` on it")
+    found: list[Source] = [
+        partial(read, part.episode, stretch[:frames])
+        for part in store.split()[1]
+        if part.episode.about.posed
+        for stretch in stretches(part.log()[0].usable, frames)[:1]
+    ]
+    if len(found) < (needed := wanted or 2):
+        raise ValueError(
+            f"{store.folder} holds out {len(found)} recordings with poses and {frames} usable "
+            f"frames in a row; scoring needs {needed}"
+        )
+    return found[:wanted]
+
+
 def find_clips(folder: Path, wanted: int | None, frames: int) -> list[Path]:
     """The first `wanted` clips by name, or all. Each is checked now, before hours are spent."""
     if not folder.is_dir():
@@ -114,24 +141,17 @@ def read_clip(
 
 
 def _fit(maps: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    pictures = (Image.fromarray(frame.astype(np.float32)) for frame in maps)
-    fitted = [ImageOps.fit(picture, size[::-1], Image.Resampling.NEAREST) for picture in pictures]
-    return np.array(fitted)
+    return np.array([fit_map(frame.astype(np.float32), size) for frame in maps])
 
 
 def _read_arrays(path: Path, frames: int) -> dict[str, np.ndarray]:
     try:
-        with path.open("rb") as raw, NpzFile(raw, allow_pickle=False) as file:
-            assert file.zip is not None
-            if sum(entry.file_size for entry in file.zip.infolist()) > MAX_CLIP_BYTES:
-                raise ValueError(f"it unpacks to more than {MAX_CLIP_BYTES // 2**30} GiB")
-            if damaged := file.zip.testzip():  # NumPy alone would believe a damaged shape
-                raise ValueError(f"its {damaged} is damaged")
-            names = ["rgb", "pose", "actions", *(_GEOMETRY if "depth" in file else ())]
-            if missing := [name for name in names if name not in file]:
-                raise ValueError(f"it has no array named {' or '.join(missing)}")
-            return _checked({name: np.asarray(file[name]) for name in names}, frames)
-    except (ValueError, *_UNREADABLE) as error:
+        arrays = read_npz(path, (*_ALWAYS, *_GEOMETRY), MAX_CLIP_BYTES)
+        names = [*_ALWAYS, *(_GEOMETRY if "depth" in arrays else ())]
+        if missing := [name for name in names if name not in arrays]:
+            raise ValueError(f"it has no array named {' or '.join(missing)}")
+        return _checked({name: arrays[name] for name in names}, frames)
+    except ValueError as error:
         raise ValueError(f"cannot score {path}: {error}") from error
 
 

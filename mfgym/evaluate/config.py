@@ -29,7 +29,7 @@ class EvaluateConfig:
     model: str = "small"
     """A shipped name, a weight file or a training run's folder."""
     data: Path | None = None
-    """A folder of .npz clips, for `prediction` and `efficiency`. By default, voxel worlds."""
+    """A store or a folder of .npz clips, for `prediction` and `efficiency`; else voxel worlds."""
     out: Path | None = None
     """Folder for the results. By default a new one in evaluations/."""
     overwrite: bool = False

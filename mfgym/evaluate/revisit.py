@@ -75,12 +75,14 @@ def _run(shop: Workshop, seed: int) -> dict[str, float]:
         row["full turn from the image"] = revisit(dream, seed, routes.FULL_TURN, options)
     row["full turn"] = revisit(dream, seed, routes.FULL_TURN)
     row["full turn, temporal memory"] = revisit(temporal, seed, routes.FULL_TURN)
-    near_miss = tracking(make(actions="vpt"), seed, routes.NEAR_MISS)[0][-1]
-    row["357.6° turn, against the voxel world"] = near_miss
     row["30 forward, 30 back"] = revisit(dream, seed, routes.OUT_AND_BACK)
     row["30 forward, 30 back, temporal memory"] = revisit(temporal, seed, routes.OUT_AND_BACK)
-    row["200 out and back, against the voxel world"] = homecoming(make(actions="vpt"), seed, 200)
     row["250 idle"] = revisit(dream, seed, routes.IDLE)
+    if shop.dream.network.starts is not None:  # so it does not start in the voxel world
+        return row
+    near_miss = tracking(make(actions="vpt"), seed, routes.NEAR_MISS)[0][-1]
+    row["357.6° turn, against the voxel world"] = near_miss
+    row["200 out and back, against the voxel world"] = homecoming(make(actions="vpt"), seed, 200)
     tracked, frozen = np.mean(tracking(dream, seed, routes.FIRST_STEPS), 1)
     row["8 forward, against the voxel world"] = tracked
     row["8 forward, frozen frame"] = frozen

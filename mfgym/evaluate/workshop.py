@@ -6,8 +6,9 @@ from itertools import batched
 
 from rich.progress import track
 
+from mfgym.data.store import EPISODES, Store
 from mfgym.dream.core import Dream
-from mfgym.evaluate.clips import Source, find_clips, read_clip
+from mfgym.evaluate.clips import Source, find_clips, held_out_clips, read_clip
 from mfgym.evaluate.config import EvaluateConfig
 from mfgym.evaluate.i3d import I3D
 from mfgym.evaluate.judge import Judge
@@ -32,16 +33,20 @@ class Workshop:
 
     def own_clips(self, frames: int) -> list[Source]:
         """The user's clips, cut to `frames`; none without `--data`."""
-        config = self.config
-        if config.data is not None and frames not in self._clips:
-            paths = find_clips(
-                config.data, self.sizes.seeds if config.quick else config.seeds, frames
-            )
+        folder, wanted = (
+            self.config.data,
+            self.sizes.seeds if self.config.quick else self.config.seeds,
+        )
+        if folder is None or frames in self._clips:
+            return self._clips.get(frames, [])
+        if (folder / EPISODES).is_dir():
+            self._clips[frames] = held_out_clips(Store(folder), wanted, frames, self.size)
+        else:
             reading = partial(
                 read_clip, frames=frames, size=self.size, estimate=self.dream.estimate
             )
-            self._clips[frames] = [partial(reading, path) for path in paths]
-        return self._clips.get(frames, [])
+            self._clips[frames] = [partial(reading, p) for p in find_clips(folder, wanted, frames)]
+        return self._clips[frames]
 
 
 def each[T, R](title: str, work: Callable[[T], R], items: Iterable[T]) -> list[R]:

@@ -15,7 +15,7 @@ class View(NamedTuple):
 
     pose: np.ndarray  # float64 (5,); see `camera`
     rgb: np.ndarray  # uint8 (height, width, 3)
-    depth: np.ndarray  # float32 (height, width), in blocks
+    depth: np.ndarray  # float32 (height, width), in blocks; 0 under the HUD
     surface: np.ndarray  # uint8 (height, width): SKY, SOLID, WATER, TRUNK or LEAVES
     face: np.ndarray  # uint8 (height, width): the world axis that the block face is normal to
 

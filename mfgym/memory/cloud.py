@@ -41,8 +41,9 @@ class Projection(NamedTuple):
 
     def novelty(self, view: View) -> tuple[float, float]:
         """The shares of `view`, from the same camera, that are new and seen anew (equation 6)."""
-        new = (self.source < 0) | (view.depth[::_CELL, ::_CELL] < 0.6 * self.depth - VOXEL)
-        return float(new.mean()), float(np.mean(self.stale & ~new))
+        depth = view.depth[::_CELL, ::_CELL]
+        new = ((self.source < 0) | (depth < 0.6 * self.depth - VOXEL)) & (depth > 0)
+        return float(new.mean()), float(np.mean(self.stale & ~new & (depth > 0)))
 
 
 class PointCloud:
@@ -74,6 +75,8 @@ class PointCloud:
         new["source"], new["surface"] = source, view.surface.ravel()
         new["rgb"] = view.rgb.reshape(-1, 3)
         _unproject(new, view.depth, eye, rotation, focal)
+        if not view.depth.all():
+            new = new[view.depth.ravel() > 0]
         keep_old = _unrefuted(self.near, view.depth, eye, rotation.T.copy(), focal)
         keep_new = _merge(self.near, keep_old, new)
         self.counts[source] += int(keep_new.sum())
@@ -176,7 +179,7 @@ def _unrefuted(
         if z < 0.1 or point["surface"] == SKY:
             continue
         c, r = math.floor(focal * x / z + width / 2), math.floor(focal * y / z + height / 2)
-        if 0 <= r < height and 0 <= c < width:
+        if 0 <= r < height and 0 <= c < width and depth[r, c] > 0:
             nearest = depth[max(r - 1, 0) : r + 2, max(c - 1, 0) : c + 2].min()
             seen_anew = point["distance"] ** 2 > _REFRESH**2 * (x * x + y * y + z * z)
             seen_through, hidden = z < 0.85 * nearest - 0.2, z > 1.25 * depth[r, c] + VOXEL

@@ -8,7 +8,7 @@ from numba import njit
 
 from mfgym.geometry import camera
 from mfgym.geometry.camera import turned
-from mfgym.geometry.view import SKY, SKY_DEPTH, View, stack
+from mfgym.geometry.view import SKY, SKY_DEPTH, SOLID, View, stack
 
 _SHARPER = 1.25  # a later source takes a pixel when it magnifies this much less
 _NEARER = 0.8  # or when its surface is at this fraction of the depth
@@ -38,6 +38,11 @@ class Guide(NamedTuple):
     def exact(self) -> bool:
         """Whether a source had this very camera."""
         return bool(self.quality[0, 0, 3])
+
+    def keep_screen(self, where: np.ndarray, rgb: np.ndarray) -> None:
+        """Show these pixels of an earlier picture unmoved, and with no depth."""
+        self.rgb[where], self.depth[where], self.surface[where] = rgb[where], 0, SOLID
+        self.face[where], self.quality[where, :3] = 0, (255, 128, 255)
 
 
 def draw_guide(

@@ -41,10 +41,16 @@ class Memory:
     `geometry` retrieves the keyframes that own the most visible points. `pose` keeps every frame
     and retrieves by field-of-view overlap. `temporal` retrieves nothing and guides from the
     previous frame. All three keep points, which physics needs.
+
+    With `hud`, the pixels where `first` has no depth belong to the screen in every frame. Unless
+    `guided`, its guides are one empty pixel.
     """
 
-    def __init__(self, first: View, mode: MemoryMode, window: int) -> None:
-        self.mode, self.window = mode, window
+    def __init__(
+        self, first: View, mode: MemoryMode, window: int, hud: bool = False, guided: bool = True
+    ) -> None:
+        self.mode, self.window, self._guided = mode, window, guided
+        self._screen = first.depth == 0 if hud else None
         self.steps = 0
         self.cloud = PointCloud()
         self.cloud.add(first, 0)
@@ -57,7 +63,7 @@ class Memory:
         """If frames after step `given` were painted over a sketch, say so, for the guide."""
         projection = self.cloud.project(pose, *self.latest.depth.shape)
         if self.mode == "temporal":
-            return Recall({}, draw_guide(pose, [], self.latest), False, projection)
+            return Recall({}, self._guide(pose, [], self.latest), False, projection)
         visible = projection.source[projection.source >= 0]
         if self.mode == "geometry":
             sources, counts = np.unique(visible, return_counts=True)
@@ -68,7 +74,7 @@ class Memory:
         retrieved = {step: self.keyframes[step] for step in chosen}
         chosen.sort()
         painted = [] if given is None else [step > given for step in (*chosen, self.steps)]
-        guide = draw_guide(pose, [retrieved[step] for step in chosen], self._anchor, painted)
+        guide = self._guide(pose, [retrieved[step] for step in chosen], self._anchor, painted)
         old = np.count_nonzero(visible <= self.steps + 1 - self.window)
         return Recall(retrieved, guide, bool(2 * old > len(visible)), projection)
 
@@ -78,6 +84,8 @@ class Memory:
         Passing the `projection` that `recall` made for its camera saves making it again.
         """
         projection = projection or self.cloud.project(view.pose, *view.depth.shape)
+        if self._screen is not None:
+            view = view._replace(depth=view.depth * ~self._screen)
         self.steps += 1
         self.latest = view
         moved = not same_camera(view.pose, self._anchor.pose)
@@ -93,6 +101,20 @@ class Memory:
                 for step in had_points - self.cloud.counts.keys():
                     del self.keyframes[step]
         return novel
+
+    def _guide(
+        self,
+        pose: np.ndarray,
+        keyframes: list[View],
+        latest: View,
+        painted: list[bool] | None = None,
+    ) -> Guide:
+        if not self._guided:
+            return Guide.empty(1, 1)
+        guide = draw_guide(pose, keyframes, latest, painted)
+        if self._screen is not None:
+            guide.keep_screen(self._screen, latest.rgb)
+        return guide
 
     def _is_novel(self, view: View, projection: Projection) -> bool:
         sources = np.unique(projection.source[projection.source >= 0]).tolist()

@@ -1,6 +1,11 @@
 """The shape of a network, and the presets."""
 
 from dataclasses import dataclass
+from typing import Literal
+
+PresetName = Literal["tiny", "small", "base", "paper"]
+
+LATENT_PATCH = 16
 
 
 @dataclass(frozen=True)
@@ -26,17 +31,30 @@ class ModelConfig:
     """Whether it paints a sketch with four samples a pixel, or with one."""
     land: int = 0
     """Width of the networks that invent the land to sketch; 0 if it has none."""
+    latent: int = 0
+    """Channels of a VAE's tokens, which then replace the convolutional stages; 0 for pixels."""
+    vae: str = ""
+    """That VAE's settings, as JSON."""
+    retrieves: bool = True
+    """Whether it has trained with retrieved frames. If not, it has `temporal` memory alone."""
+    hud: bool = False
+    """Whether it draws Minecraft's hotbar and hand, which the memory must not take for blocks."""
+    momentum: bool = False
+    """Whether it learned from the game, whose body has momentum."""
 
     def __post_init__(self) -> None:
         sizes = [self.height, self.width, self.dim, self.layers, self.heads, self.memory_dim]
-        sizes += [self.window, len(self.channels), *self.channels, *self.memory_grid]
+        sizes += [self.window, self.latent or len(self.channels), *self.channels, *self.memory_grid]
         if not all(type(size) is int and 0 < size <= 4096 for size in sizes):
             raise ValueError(f"model sizes must be whole numbers from 1 to 4096: {self}")
-        patch, (rows, columns) = 2 << len(self.channels), self.memory_grid
+        patch, (rows, columns) = self._patch, self.memory_grid
         if self.height % patch or self.width % patch or self.height % rows or self.width % columns:
             raise ValueError(f"frames must divide into {patch}-pixel tokens and into memory_grid")
-        if any(type(flag) is not bool for flag in (self.faithful, self.sketched, self.antialiased)):
-            raise ValueError(f"faithful, sketched and antialiased must be true or false: {self}")
+        for flag in ("faithful", "sketched", "antialiased", "retrieves", "hud", "momentum"):
+            if type(getattr(self, flag)) is not bool:
+                raise ValueError(f"{flag} must be true or false: {self}")
+        if self.latent and (self.channels or not self.faithful or self.memory_grid != self.grid):
+            raise ValueError("a model on latents is faithful, with no stages and whole memories")
         if self.faithful and self.sketched:
             raise ValueError("a faithful model reads no sketch")
         if type(self.land) is not int or not 0 <= self.land <= 4096 * self.sketched:
@@ -47,12 +65,25 @@ class ModelConfig:
     @property
     def grid(self) -> tuple[int, int]:
         """Rows and columns of tokens in one frame."""
-        patch = 2 << len(self.channels)
-        return self.height // patch, self.width // patch
+        return self.height // self._patch, self.width // self._patch
+
+    @property
+    def memory(self) -> Literal["geometry", "temporal"]:
+        """The best memory mode that it has learned."""
+        return "geometry" if self.retrieves else "temporal"
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.height, self.width
+
+    @property
+    def _patch(self) -> int:
+        return LATENT_PATCH if self.latent else 2 << len(self.channels)
 
 
-PRESETS = {
+PRESETS: dict[PresetName, ModelConfig] = {
     "tiny": ModelConfig(40, 48, (8, 16), dim=24, layers=2, heads=2, memory_dim=8),
     "small": ModelConfig(),
     "base": ModelConfig(112, 192, (64, 128), 384, 6, 4, memory_dim=128, memory_grid=(7, 12)),
+    "paper": ModelConfig(224, 384, (), 1152, 17, 12, 384, (14, 24), faithful=True, latent=16),
 }

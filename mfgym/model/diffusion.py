@@ -6,6 +6,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor
 
+from mfgym.model.codec import SPREAD
 from mfgym.model.config import ModelConfig
 from mfgym.model.head import Prediction, Scene
 from mfgym.model.inputs import encode_depth
@@ -25,6 +26,13 @@ def top_level(config: ModelConfig) -> float:
 
 def default_steps(config: ModelConfig) -> int:
     return 8 if config.faithful else 2
+
+
+def frame_noise(config: ModelConfig, count: int, generator: torch.Generator) -> Tensor:
+    if not config.latent:
+        return draw_noise(count, *config.size, generator)
+    shape = count, config.latent, *config.grid
+    return SPREAD * torch.randn(shape, generator=generator, device=generator.device)
 
 
 def draw_noise(count: int, height: int, width: int, generator: torch.Generator) -> Tensor:
@@ -53,8 +61,8 @@ def _stretches(length: int, device: torch.device) -> list[Tensor]:
 
 
 def add_noise(clean: Tensor, noise: Tensor, levels: Tensor) -> Tensor:
-    """`levels` (n, 2) are the colour's and the depth's."""
-    return clean.lerp(noise, _per_channel(levels))
+    """`levels` (n, 2) are the colour's and the depth's. For latents they must be equal."""
+    return clean.lerp(noise, _per_channel(levels, clean))
 
 
 def sample(
@@ -62,14 +70,16 @@ def sample(
 ) -> Prediction:
     """Denoise from `levels` (n, 2) in evenly spaced DDIM steps. A channel at level 0 is kept."""
     schedule = [levels * (1 - step / steps) for step in range(steps)]
+    bound = 6 * SPREAD if network.config.latent else 1
     for now, then in pairwise(schedule):
         prediction = network(noisy, now, scene, context)
-        clean = prediction.frame.clamp(-1, 1)
+        clean = prediction.frame.clamp(-bound, bound)
         if prediction.geometry is not None:
             clean[:, 3] = encode_depth(prediction.geometry.depth)
-        noisy = clean.lerp(noisy, _per_channel(torch.where(now > 0, then / now, 1.0)))
+        noisy = clean.lerp(noisy, _per_channel(torch.where(now > 0, then / now, 1.0), clean))
     return network(noisy, schedule[-1], scene, context)
 
 
-def _per_channel(levels: Tensor) -> Tensor:
-    return torch.cat([levels[:, :1].expand(-1, 3), levels[:, 1:]], 1)[..., None, None]
+def _per_channel(levels: Tensor, frames: Tensor) -> Tensor:
+    colour = levels[:, :1].expand(-1, frames.shape[1] - 1)
+    return torch.cat([colour, levels[:, 1:]], 1)[..., None, None]

@@ -13,13 +13,15 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
+from mfgym.geometry.view import SKY_DEPTH, SURFACES, View
 from mfgym.model.config import ModelConfig
 from mfgym.model.device import fastest_dtype
 from mfgym.model.network import Denoiser
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SHIPPED = ("small",)
 RUN_WEIGHTS = "model.safetensors"
+_STARTS = "starts."
 
 
 def write_tensors(
@@ -52,7 +54,7 @@ def read_tensors(path: Path, kind: str) -> tuple[dict[str, Tensor], dict[str, An
         raise ValueError(f"{path} was not written by mfgym: it lacks our header") from error
     if found != kind:
         raise ValueError(f"{path} holds a {found}, not a {kind}")
-    if version != FORMAT_VERSION:
+    if version not in range(1, FORMAT_VERSION + 1):  # later ones only add fields and tensors
         raise ValueError(f"{path} has format version {version}; upgrade mfgym to read it")
     return tensors, header
 
@@ -60,6 +62,8 @@ def read_tensors(path: Path, kind: str) -> tuple[dict[str, Tensor], dict[str, An
 def save_model(path: Path, network: Denoiser, training: dict[str, Any]) -> None:
     """Store the weights in float16, with a record of how they were trained."""
     tensors = {name: value.to("cpu", torch.float16) for name, value in network.state_dict().items()}
+    if network.starts is not None:
+        tensors |= {_STARTS + k: torch.tensor(v) for k, v in network.starts._asdict().items()}
     write_tensors(path, "model", tensors, {"config": asdict(network.config), "training": training})
 
 
@@ -99,10 +103,15 @@ def build_model(path: Path, tensors: dict[str, Tensor], header: dict[str, Any]) 
     try:
         fields = header["config"]
         config = ModelConfig(**fields | {k: tuple(fields[k]) for k in ("channels", "memory_grid")})
+        with torch.device("meta"):  # so that a config claiming a huge network allocates nothing
+            shell = Denoiser(config)
+        if config.latent != (shell.codec.channels if shell.codec else 0):
+            raise ValueError("its VAE does not make its latents")
     except (KeyError, TypeError, AttributeError, ValueError) as error:
         raise ValueError(f"{path} has a bad config: {error}") from error
-    with torch.device("meta"):  # so that a config claiming a huge network allocates nothing
-        wanted = Denoiser(config).state_dict()
+    starts = {k.removeprefix(_STARTS): v for k, v in tensors.items() if k.startswith(_STARTS)}
+    tensors = {k: v for k, v in tensors.items() if not k.startswith(_STARTS)}
+    wanted = shell.state_dict()
     for name in sorted(wanted.keys() | tensors.keys()):
         if name not in wanted or name not in tensors or wanted[name].shape != tensors[name].shape:
             raise ValueError(f"{path} does not match its own config, at tensor {name}")
@@ -111,4 +120,24 @@ def build_model(path: Path, tensors: dict[str, Tensor], header: dict[str, Any]) 
     with torch.random.fork_rng(devices=[]):
         network = Denoiser(config)
     network.load_state_dict(tensors)
+    network.starts = _checked_starts(path, starts, config.size) if starts else None
     return network
+
+
+def _checked_starts(path: Path, tensors: dict[str, Tensor], size: tuple[int, int]) -> View:
+    count = tensors["pose"].numel() // 5 if "pose" in tensors else 0
+    layouts = {  # the type, the shape of a row, and the range
+        "pose": (torch.float64, (5,), -1e8, 1e8),
+        "rgb": (torch.uint8, (*size, 3), 0, 255),
+        "depth": (torch.float32, size, 0, SKY_DEPTH),
+        "surface": (torch.uint8, size, 0, SURFACES - 1),
+        "face": (torch.uint8, size, 0, 2),
+    }
+    for name, (dtype, shape, least, most) in layouts.items():
+        found = tensors.get(name)
+        fits = (
+            count and found is not None and (found.dtype, found.shape) == (dtype, (count, *shape))
+        )
+        if not (fits and found is not None and least <= found.min() and found.max() <= most):
+            raise ValueError(f"{path} has damaged starts, at tensor {_STARTS}{name}")
+    return View(*(tensors[name].numpy().copy() for name in View._fields))

@@ -44,17 +44,18 @@ class Prediction(NamedTuple):
 
 
 class NoiseHead(nn.Linear):
-    """The paper's output: the noise in the colour, from which the clean colour follows."""
+    """The paper's output: the noise in the colour or latents, from which the clean ones follow."""
 
-    def __init__(self, channels: int) -> None:
-        super().__init__(channels, 4 * 3)
+    def __init__(self, features: int, latent: int) -> None:
+        super().__init__(features, latent or 4 * 3)
+        self._patch = 1 if latent else 2
         zeroed(self)
 
     def predict(self, x: Tensor, noisy: Tensor, levels: Tensor) -> Prediction:
-        noise = F.pixel_shuffle(self(x).permute(0, 3, 1, 2), 2).float()
-        level = levels[:, :1, None, None]
-        colour = (noisy[:, :3] - level * noise) / (1 - level)
-        return Prediction(torch.cat([colour, noisy[:, 3:]], 1), noise=noise)
+        noise = F.pixel_shuffle(self(x).permute(0, 3, 1, 2), self._patch).float()
+        level, channels = levels[:, :1, None, None], noise.shape[1]
+        clean = (noisy[:, :channels] - level * noise) / (1 - level)
+        return Prediction(torch.cat([clean, noisy[:, channels:]], 1), noise=noise)
 
 
 class Head(nn.Module):

@@ -104,11 +104,15 @@ def conditions(
     return result._replace(sketch=Sketch(tint, Geometry(*geometry)))
 
 
+def no_guide(config: ModelConfig) -> Guide:
+    return Guide.empty(1, 1) if config.faithful else Guide.empty(*config.size)
+
+
 def unguided(
     config: ModelConfig, poses: np.ndarray, device: torch.device, posed: bool = True
 ) -> Conditions:
     """For frames with no guide and no action."""
-    guides = stack([Guide.empty(config.height, config.width)] * len(poses))
+    guides = stack([no_guide(config)] * len(poses))
     actions = np.zeros((len(poses), controls.ACTION_SIZE))
     return conditions(guides, actions, poses, poses, device, posed)
 

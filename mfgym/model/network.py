@@ -10,11 +10,21 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from mfgym.geometry import camera
-from mfgym.geometry.view import SKY, SURFACES
+from mfgym.geometry.view import SKY, SURFACES, View
 from mfgym.land.network import LandModel
+from mfgym.model.codec import Codec
 from mfgym.model.config import ModelConfig
 from mfgym.model.head import Head, NoiseHead, Prediction, Scene
-from mfgym.model.inputs import FAR, MOTION_SIZE, Conditions, Geometry, encode_frame, planes
+from mfgym.model.inputs import (
+    FAR,
+    MOTION_SIZE,
+    Conditions,
+    Geometry,
+    decode_colour,
+    encode_colour,
+    encode_frame,
+    planes,
+)
 from mfgym.model.layers import Block, Context, Patches, Residual, Rope, fold, norm, unfold, zeroed
 
 _EMBEDDING, _LEVEL_RATES = 96, 6
@@ -30,19 +40,21 @@ class Denoiser(nn.Module):
     """Predicts clean colour and depth from a frame with a noise level for each."""
 
     token_rays: Tensor
+    starts: View | None = None
+    """Stacked frames for episodes to start from, if it learned from recordings."""
 
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
         self.config = config
-        size, first = (config.height, config.width), config.channels[0]
+        size, first = config.size, (*config.channels, config.dim)[0]
         widths = list(pairwise((*config.channels, config.dim)))
         self.embed_motion = nn.Linear(MOTION_SIZE, _EMBEDDING)
         self.embed_levels = nn.Linear(4 * _LEVEL_RATES, _EMBEDDING)
         self.mix = nn.Linear(_EMBEDDING, _EMBEDDING)
-        self._read = 3 if config.faithful else 4  # channels of a frame
+        self._read = config.latent or (3 if config.faithful else 4)  # channels of a frame
         self.stem_guide = None if config.faithful else Patches(_GUIDE_CHANNELS, first)
         self.stem_sketch: nn.Linear | None = None
-        self.stem_noisy = Patches(self._read, first)
+        self.stem_noisy = Patches(self._read, first, (1, 1) if config.latent else (2, 2))
         self.stem_modulation = zeroed(nn.Linear(_EMBEDDING, 2 * first))
         self.encoders = nn.ModuleList(Residual(width) for width in config.channels)
         self.downs = nn.ModuleList(nn.Linear(4 * fine, coarse) for fine, coarse in widths)
@@ -51,11 +63,13 @@ class Denoiser(nn.Module):
         self.ups = nn.ModuleList(nn.Linear(coarse, 4 * fine) for fine, coarse in widths)
         self.decoders = nn.ModuleList(Residual(width) for width in config.channels)
         focal = camera.focal_length(config.height)
-        self.head = NoiseHead(first) if config.faithful else Head(first, focal)
+        self.head = NoiseHead(first, config.latent) if config.faithful else Head(first, focal)
         patch = (config.height // config.memory_grid[0], config.width // config.memory_grid[1])
+        patch = (1, 1) if config.latent else patch
         self.memory_patch = Patches(self._read, 2 * config.memory_dim, patch)
         self.memory_token = nn.Linear(2 * config.memory_dim, config.memory_dim)
         self.land = LandModel(config.land) if config.land else None
+        self.codec = Codec(config.vae) if config.vae else None
 
         # Kept out of the buffers, which follow the weights into low precision.
         self._pixel_rays = torch.tensor(
@@ -85,6 +99,15 @@ class Denoiser(nn.Module):
     def set_land(self, land: LandModel | None) -> None:
         self.land = land
         self.config = replace(self.config, land=land.rise.in_features if land else 0)
+
+    def frames(self, rgb: Tensor, depth: Tensor) -> Tensor:
+        """What is denoised, for uint8 pictures (n, height, width, 3) and their depth."""
+        if self.codec is not None:
+            return self.codec.encode(encode_colour(rgb))
+        return encode_frame(rgb, depth).to(self.device)
+
+    def pictures(self, frames: Tensor) -> Tensor:
+        return decode_colour(frames if self.codec is None else self.codec.decode(frames))
 
     def prepare(self, known: Conditions) -> Scene:
         """The work on a frame that does not depend on its noise."""

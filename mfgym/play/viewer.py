@@ -23,10 +23,12 @@ class PlayConfig:
     """Start in this biome. By default the seed picks one that the model was trained on."""
     image: Path | None = None
     """Start in this picture, such as a Minecraft screenshot."""
+    clip: Path | None = None
+    """Start at the end of this video. A log beside it, of the same name, fills the memory too."""
     model: str = "small"
     """A shipped name, a weight file or a training run's folder."""
     denoise_steps: int | None = None
-    """By default 2, or 8 for a faithful model."""
+    """By default 1 over land and 2 without, or 8 for a faithful model."""
     device: str | None = None
     """By default CUDA if present, else the CPU."""
     record_format: Format = "mp4"
@@ -47,7 +49,8 @@ class Viewer:
             device=config.device,
         )
         # Only ever shown: it takes the same actions, and nothing of it reaches the dream.
-        self.voxel = VoxelEnv(actions="vpt") if config.image is None else None
+        in_voxels = not (config.image or config.clip or self.dream.network.starts)
+        self.voxel = VoxelEnv(actions="vpt") if in_voxels else None
         self.running, self.comparing = True, False
         self.recorder: Recorder | None = None
         self._reset()
@@ -97,11 +100,13 @@ class Viewer:
                 pygame.mouse.set_relative_mode(False)
             case pygame.K_ESCAPE:
                 self.running = False
+            case pygame.K_m if not self.dream.network.config.retrieves:
+                self.notice = "this model has temporal memory alone"
             case pygame.K_m:
                 memory = self.dream.episode.memory
                 memory.mode = "geometry" if memory.mode == "temporal" else "temporal"
             case pygame.K_v if self.voxel is None:
-                self.notice = "a dream that starts from an image has no voxel world"
+                self.notice = "this dream did not start in the voxel world"
             case pygame.K_v:
                 self.comparing = not self.comparing
             case pygame.K_r if self.recorder:
@@ -116,7 +121,7 @@ class Viewer:
                 self._reset()
 
     def _reset(self) -> None:
-        options = {"biome": self.config.biome, "image": self.config.image}
+        options = {name: getattr(self.config, name) for name in self.dream.reset_options}
         self.dream.reset(seed=self.seed, options=options)
         if self.voxel:
             self.voxel.reset(seed=self.seed, options=options)

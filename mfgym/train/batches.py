@@ -32,7 +32,7 @@ class Batch(NamedTuple):
 
     length: int
     known: inputs.Conditions
-    rgb: Tensor
+    rgb: Tensor  # or latents, as in `Clip`
     geometry: Geometry
     levels: Tensor  # (n, 2)
     scored: Tensor  # (n,): 0 for predicted frames, which are context only
@@ -46,25 +46,27 @@ def draw_batch(
     size: int,
     device: torch.device,
 ) -> Batch:
-    length = max(1, int(config.window * rng.choice(_LENGTHS, p=_LENGTH_SHARES)))
+    share = 1 if config.latent else rng.choice(_LENGTHS, p=_LENGTH_SHARES)
+    length = max(1, int(config.window * share))
     spatial = length > 1 and rng.random() < _SPATIAL_SHARE
     suited = [clip for clip in clips if length == 1 or clip.spatial == spatial]
     if not suited:  # an ablation, with walks of one kind
         suited, spatial = clips, not spatial
-    sketched = config.sketched and rng.random() < _SKETCHED_SHARE
+    sketched = clips[0].tint is not None and rng.random() < _SKETCHED_SHARE
     views, guides, actions, before, scored, sketches = [], [], [], [], [], []
     sources: list[View] = []
     index = []
     for _ in range(size // length):
         clip = suited[rng.integers(len(suited))]
-        steps = rng.integers(1, len(clip.actions) - length + 1) + np.arange(length)
+        steps = rng.integers(clip.first + 1, len(clip.actions) - length + 1) + np.arange(length)
         # Algorithm 1: by a chain's j-th window, the j frames before the newest are predictions.
         chain = int(rng.integers(length // 2 + 1)) if clip.chained else 0
-        recolour = _Recolouring(rng)
+        recolour = _Recolouring(rng, 0 if config.latent else _RECOLOURED_SHARE)
         for t in steps:
             predicted = steps[-1] - chain <= t < steps[-1]
             view, guide = take(clip.shown if predicted else clip.truth, t), take(clip.guides, t)
-            if guide.exact:  # the right answer for a camera seen before is what was shown then
+            # Where nothing moves, the right answer for a camera seen before is what it showed then.
+            if guide.exact and clip.still:
                 view = View(view.pose, *guide[:4])
             views.append(recolour(view))
             guides.append(recolour(guide))
@@ -153,9 +155,9 @@ def _erase(guides: Guide, where: int | tuple) -> None:
 class _Recolouring:
     """Sometimes a random change of palette, so that unfamiliar pictures keep their colours."""
 
-    def __init__(self, rng: np.random.Generator) -> None:
+    def __init__(self, rng: np.random.Generator, chance: float) -> None:
         self._matrix = None
-        if rng.random() < _RECOLOURED_SHARE:
+        if rng.random() < chance:
             mixing = np.eye(3) + rng.normal(0, 0.08, (3, 3))
             self._matrix = (mixing * rng.uniform(0.6, 1.1)).astype(np.float32)
 

@@ -1,4 +1,4 @@
-"""Training clips: walks in the voxel world, with what the memory offered at each step."""
+"""Training clips: walks, with what the memory offered at each step."""
 
 from typing import NamedTuple
 
@@ -9,9 +9,9 @@ from mfgym.geometry.view import View, stack
 from mfgym.land.tint import tints
 from mfgym.memory.guide import Guide
 from mfgym.memory.spatial import Memory, MemoryMode, Recall
-from mfgym.voxel.film import film
-from mfgym.voxel.walkers import Style, Walker
-from mfgym.voxel.world import World
+from mfgym.model.inputs import no_guide
+from mfgym.train.walks import Source, voxel_walks
+from mfgym.voxel.walkers import Style
 
 _CHAIN_LEVELS = (0.15, 0.6)
 _SKETCHED_CHAINS = 0.6
@@ -19,7 +19,10 @@ _TEMPORAL_SHARE = 0.12  # of roaming walks, whose guide comes from the previous 
 
 
 class Clip(NamedTuple):
-    """Arrays over time. Row 0 is the start, which has no action, guide or retrieval."""
+    """Arrays over time. Row 0 is the start, which has no action, guide or retrieval.
+
+    For a model with a VAE, each view's `rgb` holds its latents, and its maps are dropped.
+    """
 
     spatial: bool  # whether it trains with retrieved frames, or else with the extended window
     chained: bool  # whether `shown` is the model's work
@@ -29,14 +32,8 @@ class Clip(NamedTuple):
     guides: Guide
     retrieved: np.ndarray  # (frames, window / 2) rows of `shown`
     tint: np.ndarray | None  # the colours of each frame's sketch, for a model that reads one
-
-
-def walk(
-    rng: np.random.Generator, style: Style, frames: int, height: int, width: int
-) -> tuple[list[View], np.ndarray]:
-    """True views along a walk in a new world, and the actions that led into them."""
-    world, walker = World.draw(rng), Walker(style, rng)
-    return film(world, walker.act, frames, (height, width))
+    first: int  # as in `Walk`
+    still: bool
 
 
 def make_clips(
@@ -47,46 +44,58 @@ def make_clips(
     frames: int,
     chained: bool,
     memory: MemoryMode = "geometry",
+    source: Source | None = None,
 ) -> list[Clip]:
-    """With `chained`, the model redraws every frame, and its own frames fill the memory (CFT)."""
+    """With `chained`, the model redraws every frame, and its own frames fill the memory (CFT).
+
+    By default the walks are in new voxel worlds, and only those get sketches.
+    """
     config = dream.config
-    walks = [walk(rng, style, frames, config.height, config.width) for _ in range(count)]
-    truths, actions = [views for views, _ in walks], np.stack([taken for _, taken in walks])
+    walks = [(source or voxel_walks(config.size))(rng, style, frames) for _ in range(count)]
     modes: list[MemoryMode] = [
-        "temporal" if style == "roaming" and rng.random() < _TEMPORAL_SHARE else memory
-        for _ in walks
+        memory if walk.posed and (walk.returns or rng.random() >= _TEMPORAL_SHARE) else "temporal"
+        for walk in walks
     ]
     episodes = [
-        dream.start(views[0], int(rng.integers(2**63)), mode)
-        for views, mode in zip(truths, modes, strict=True)
+        dream.start(walk.views[0], int(rng.integers(2**63)), mode)
+        for walk, mode in zip(walks, modes, strict=True)
     ]
-    shown = [[views[0]] for views in truths]
+    shown = [[walk.views[0]] for walk in walks]
     recalls: list[list[Recall]] = [[] for _ in walks]
     levels = rng.uniform(*_CHAIN_LEVELS, count)
-    colours = [tints(stack(views), rng) for views in truths] if config.sketched else []
-    sketched = config.sketched and rng.random() < _SKETCHED_CHAINS
-    for t in range(1, frames):
+    tinted = config.sketched and source is None
+    colours = [tints(stack(walk.views), rng) for walk in walks] if tinted else []
+    sketched = tinted and rng.random() < _SKETCHED_CHAINS
+    for t in range(1, max(len(walk.views) for walk in walks)):
+        going = [i for i, walk in enumerate(walks) if t < len(walk.views)]
         if chained:
-            now = [views[t] for views in truths]
-            sketches = [
-                v._replace(rgb=c[t]) for v, c in zip(now, colours, strict=False) if sketched
-            ]
-            dream.follow(episodes, actions[:, t], now, levels, sketches)
-        for i, episode in enumerate(episodes):
-            recall = episode.recall if chained else _observe(episode.memory, truths[i][t])
+            now = [walks[i].views[t] for i in going]
+            sketches = [walks[i].views[t]._replace(rgb=colours[i][t]) for i in going if sketched]
+            actions = np.stack([walks[i].actions[t] for i in going])
+            dream.follow([episodes[i] for i in going], actions, now, levels[going], sketches)
+        for i in going:
+            episode = episodes[i]
+            recall = episode.recall if chained else _observe(episode.memory, walks[i].views[t])
             assert recall is not None
             recalls[i].append(recall)
             shown[i].append(episode.view)
 
     clips, half = [], config.window // 2
-    spatial = style == "confined" and memory != "temporal"
-    for i in range(count):
-        truth = stack(truths[i])
-        guides = stack([Guide.empty(config.height, config.width), *(r.guide for r in recalls[i])])
-        retrieved = np.array([[0] * half, *(r.slots(half) or [0] * half for r in recalls[i])])
-        drawn = stack(shown[i]) if chained else truth
-        tint = colours[i] if colours else None
-        clips.append(Clip(spatial, chained, truth, drawn, actions[i], guides, retrieved, tint))
+    for i, walk in enumerate(walks):
+        truth = _stacked(dream, walk.views, walk.latents)
+        clip = Clip(
+            walk.returns and memory != "temporal",
+            chained,
+            truth,
+            _stacked(dream, shown[i]) if chained else truth,
+            walk.actions,
+            stack([no_guide(config), *(r.guide for r in recalls[i])]),
+            np.array([[0] * half, *(r.slots(half) or [0] * half for r in recalls[i])]),
+            colours[i] if colours else None,
+            walk.first,
+            walk.still,
+        )
+        clips.append(clip)
     return clips
 
 
@@ -94,3 +103,12 @@ def _observe(memory: Memory, view: View) -> Recall:
     recall = memory.recall(view.pose)
     memory.remember(view, recall.projection)
     return recall
+
+
+def _stacked(dream: Dream, views: list[View], latents: np.ndarray | None = None) -> View:
+    if not dream.config.latent:
+        return stack(views)
+    if latents is None:
+        latents = dream.encode(views).half().cpu().numpy()
+    nothing = np.zeros((len(views), 0, 0), np.uint8)
+    return View(np.stack([view.pose for view in views]), latents, nothing, nothing, nothing)

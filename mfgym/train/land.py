@@ -5,14 +5,13 @@ from concurrent.futures import Executor
 import numpy as np
 import torch
 import torch.nn.functional as F
-from rich.progress import Progress
 from torch import Tensor
-from torch.utils.tensorboard import SummaryWriter
 
 from mfgym.land.network import LandModel
 from mfgym.model.device import fastest_autocast, step_fastest
 from mfgym.train.config import TrainConfig
 from mfgym.train.maps import Examples, Lesson, fit_palette, survey_world
+from mfgym.train.report import Report
 
 WIDTH = 256
 _MAPS, _PALETTE, _EXAMPLES = 4, 5, 6  # random streams
@@ -21,10 +20,10 @@ _TERMS = ("rise", "cap", "foliage", "colour")
 
 
 def train_land(
-    config: TrainConfig, device: torch.device, pool: Executor, curves: SummaryWriter, bar: Progress
+    config: TrainConfig, device: torch.device, pool: Executor, report: Report
 ) -> LandModel:
     rngs = [np.random.default_rng([config.seed, _MAPS, i]) for i in range(config.maps)]
-    maps = list(bar.track(pool.map(survey_world, rngs), len(rngs), description="surveying"))
+    maps = list(report.track(pool.map(survey_world, rngs), len(rngs), "surveying"))
     palette = fit_palette(maps, np.random.default_rng([config.seed, _PALETTE]))
     lessons = list(pool.map(lambda source: Lesson(source, palette), maps))
     with torch.random.fork_rng(devices=[]):
@@ -47,7 +46,7 @@ def train_land(
         return Examples(*map(np.concatenate, zip(*parts, strict=True)))
 
     upcoming = pool.submit(batch, 0)
-    for step in bar.track(range(config.land_steps), description="land"):
+    for step in report.track(range(config.land_steps), config.land_steps, "land"):
         examples, upcoming = upcoming.result(), pool.submit(batch, step + 1)
         with fastest_autocast(device):
             terms = _losses(model, examples)
@@ -58,8 +57,7 @@ def train_land(
         for optimiser in optimisers:
             optimiser.param_groups[0]["lr"] = config.learning_rate * share
             step_fastest(optimiser)
-        for name, value in zip(_TERMS, terms.tolist(), strict=True):
-            curves.add_scalar(f"land/{name}", value, step)
+        report.plot("land", zip(_TERMS, terms.tolist(), strict=True), step)
     return model
 
 

@@ -1,4 +1,4 @@
-"""The training loop: rounds of generating walks, learning from them, and saving.
+"""The training loop: rounds of making walks, learning from them, and saving.
 
 Every random choice is seeded by the step that makes it, so a resumed run repeats an unbroken one.
 """
@@ -6,108 +6,140 @@ Every random choice is seeded by the step that makes it, so a resumed run repeat
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
+from dataclasses import dataclass
 
 import numpy as np
 import torch
-from PIL import Image
-from rich.progress import MofNCompleteColumn, Progress
 from torch import Tensor
-from torch.utils.tensorboard import SummaryWriter
 
-from mfgym.model.device import fastest_autocast, pick_device
+from mfgym.model.device import fastest_autocast
 from mfgym.threads import side_by_side
 from mfgym.train import feed
 from mfgym.train.batches import Batch, draw_batch
 from mfgym.train.config import TrainConfig
 from mfgym.train.land import train_land
+from mfgym.train.lessons import Lessons, prepare
 from mfgym.train.loss import TERMS, batch_loss
+from mfgym.train.optimisers import schedule
 from mfgym.train.preview import preview
-from mfgym.train.recipes import RECIPES
+from mfgym.train.report import Report, reporting
 from mfgym.train.state import TrainState
+from mfgym.train.team import Team, joined
+from mfgym.train.validate import next_frame_psnr
 
 _BATCHES = 2  # a random stream
-_PREVIEWS = 4  # in a run fed by workers, whose rounds take little longer than a preview
+_LOOK_SHARE = 0.1  # of the time, at most, that goes on previews and validation before the end
 
-type _Source = Callable[[np.random.Generator], Batch]
+type _Source = Callable[[int, np.random.Generator], Batch]
 
 
 def train(config: TrainConfig) -> None:
     """Train until `config.steps`, resuming if `config.out` holds a checkpoint."""
-    state = TrainState(config, pick_device(config.device))
-    (config.out / "previews").mkdir(parents=True, exist_ok=True)
-    with (
-        side_by_side() as pool,
-        SummaryWriter(str(config.out), purge_step=state.progress.step + 1) as curves,
-        Progress(*Progress.get_default_columns(), MofNCompleteColumn()) as bar,
-    ):
-        bar.add_task("", total=config.steps, completed=state.progress.step)
-        state.save()  # for workers, and in case a kill fell between a checkpoint and its weights
-        unfinished = state.progress.step < config.steps
-        stream = feed.stream(config, state.network.device) if unfinished else None
-        while state.progress.step < config.steps:
-            _round(state, stream, pool, curves, bar)
-        del stream  # which ends its workers
-        if RECIPES[config.recipe].land and state.progress.land_steps != config.land_steps:
-            state.network.set_land(train_land(config, state.network.device, pool, curves, bar))
+    with joined(config.device) as team, side_by_side() as pool:
+        team.share(config.batches)
+        state = TrainState(config, team.device)
+        lessons = prepare(config, state.network, team, pool)
+        team.wait()  # until all have read the checkpoint
+        with reporting(config.out, state.progress.step, config.steps, team.leads) as report:
+            _Run(state, lessons, team, pool, report).finish()
+
+
+@dataclass
+class _Run:
+    state: TrainState
+    lessons: Lessons
+    team: Team
+    pool: Executor
+    report: Report
+    _next_look: float = 0.0
+
+    def finish(self) -> None:
+        state, config, team = self.state, self.state.config, self.team
+        if team.leads:
+            state.save()  # for workers, and in case a kill fell between checkpoint and weights
+        team.wait()
+        if self.lessons.summary:
+            self.report.say(self.lessons.summary)
+        if state.progress.step < config.steps:
+            if team.leads and config.init is not None:
+                self._validate()
+            stream = feed.stream(config, self.lessons.training, team)
+            while state.progress.step < config.steps:
+                self._round(stream)
+            del stream  # which ends its workers
+        if team.leads and config.trains_land and state.progress.land_steps != config.land_steps:
+            state.network.set_land(train_land(config, team.device, self.pool, self.report))
             state.progress.land_steps = config.land_steps
             state.save()
-            _preview(state, curves)
+            self._look()
 
+    def _round(self, stream: Iterator[Batch] | None) -> None:
+        state, report, team = self.state, self.report, self.team
+        config, progress, network = state.config, state.progress, state.network
+        began, cpu_began, first = time.monotonic(), time.process_time(), progress.step
+        report.status(first, "walking")
+        batches = range(0) if stream else team.share(config.batches)
+        clips = feed.walk_round(config, self.lessons.training, first, network, batches, self.pool)
+        waits = [time.monotonic() - began]
 
-def _round(
-    state: TrainState,
-    stream: Iterator[Batch] | None,
-    pool: Executor,
-    curves: SummaryWriter,
-    bar: Progress,
-) -> None:
-    config, progress, network, task = state.config, state.progress, state.network, bar.task_ids[0]
-    began, first = time.process_time(), progress.step
-    bar.update(task, description="walking")
-    clips = [] if stream else feed.walk_round(config, first, network, pool)
+        def source(index: int, rng: np.random.Generator) -> Batch:
+            asked, size = time.monotonic(), config.batch_frames
+            if stream:
+                batch = next(stream)
+            else:
+                batch = draw_batch(clips[index], rng, network.config, size, team.device)
+            waits.append(time.monotonic() - asked)
+            return batch
 
-    def source(rng: np.random.Generator) -> Batch:
-        if stream:
-            return next(stream)
-        return draw_batch(clips, rng, network.config, config.batch_frames, network.device)
+        losses = []
+        for _ in range(min(config.round_steps, config.steps - first)):
+            terms = self._learn(
+                source, map if stream or team.device.type != "cpu" else self.pool.map
+            )
+            losses.append(sum(terms))
+            report.plot("loss", zip(TERMS, terms, strict=True), progress.step)
+            report.status(progress.step, f"loss {np.mean(losses[-50:]):.4f}")
+        progress.cpu_seconds += time.process_time() - cpu_began
+        waited, last = sum(waits) / (time.monotonic() - began), progress.step == config.steps
+        report.say(
+            f"step {progress.step}: loss {np.mean(losses):.4f}, {waited:.0%} of the time on data, "
+            f"{progress.cpu_seconds / 3600:.2f} core-hours"
+        )
+        if team.leads and (last or progress.step // config.round_steps % config.save_rounds == 0):
+            state.save()
+            if last or time.monotonic() > self._next_look:
+                self._look()
 
-    losses = []
-    for _ in range(min(config.round_steps, config.steps - first)):
-        terms = _learn(state, source, map if stream else pool.map)
-        losses.append(sum(terms))
-        for name, value in zip(TERMS, terms, strict=True):
-            curves.add_scalar(f"loss/{name}", value, progress.step)
-        bar.update(task, completed=progress.step, description=f"loss {np.mean(losses[-50:]):.4f}")
-    progress.cpu_seconds += time.process_time() - began
-    state.save()
-    if not stream or first * _PREVIEWS // config.steps < progress.step * _PREVIEWS // config.steps:
-        _preview(state, curves)
-    hours = progress.cpu_seconds / 3600
-    bar.console.print(f"step {progress.step}: loss {np.mean(losses):.4f}, {hours:.2f} core-hours")
+    def _learn(self, source: _Source, apply: Callable) -> list[float]:
+        """One optimiser step, with `apply` as its `map`; returns the mean of each loss term."""
+        state, device = self.state, self.team.device
+        config, progress = state.config, state.progress
 
+        def gradients(index: int) -> list[Tensor]:
+            rng = np.random.default_rng([config.seed, _BATCHES, progress.step, index])
+            batch = source(index, rng)
+            generator = torch.Generator(device).manual_seed(int(rng.integers(2**63)))
+            with fastest_autocast(device):
+                terms = batch_loss(state.network, batch, generator) / config.batches
+            return state.optimisers.gradients(terms)
 
-def _preview(state: TrainState, curves: SummaryWriter) -> None:
-    sheet, step = preview(feed.dream_of(state.network)), state.progress.step
-    Image.fromarray(sheet).save(state.config.out / "previews" / f"{step:07}.png")
-    curves.add_image("dream", sheet, step, dataformats="HWC")
+        rate = config.learning_rate * schedule(progress.step, config.steps, config.decay_share)
+        batches = apply(gradients, self.team.share(config.batches))
+        terms = state.optimisers.update(batches, self.team, rate, apply)
+        progress.step += 1
+        progress.frames += config.batches * config.batch_frames
+        return terms
 
+    def _look(self) -> None:
+        began = time.monotonic()
+        self.report.show(preview(feed.dream_of(self.state.network)), self.state.progress.step)
+        self._validate()
+        self._next_look = began + (time.monotonic() - began) / _LOOK_SHARE
 
-def _learn(state: TrainState, source: _Source, apply: Callable) -> list[float]:
-    """One optimiser step, with `apply` as its `map`; returns the mean of each loss term."""
-    config, network = state.config, state.network
-    parameters, device = state.parameters, network.device
-
-    def gradients(index: int) -> tuple[Tensor, ...]:
-        rng = np.random.default_rng([config.seed, _BATCHES, state.progress.step, index])
-        batch = source(rng)
-        generator = torch.Generator(device).manual_seed(int(rng.integers(2**63)))
-        with fastest_autocast(device):
-            terms = batch_loss(network, batch, generator) / config.batches
-        return terms.detach(), *torch.autograd.grad(terms.sum(), parameters, materialize_grads=True)
-
-    results = zip(*apply(gradients, range(config.batches)), strict=True)
-    terms, *totals = (sum(parts[1:], parts[0]) for parts in results)
-    for parameter, total in zip(parameters, totals, strict=True):
-        parameter.grad = total.contiguous()
-    state.update(apply)
-    return terms.tolist()
+    def _validate(self) -> None:
+        if self.lessons.validation:
+            step = self.state.progress.step
+            scores = next_frame_psnr(feed.dream_of(self.state.network), self.lessons.validation)
+            self.report.plot("held-out PSNR", scores.items(), step)
+            shown = ", ".join(f"{name} {score:.2f} dB" for name, score in scores.items())
+            self.report.say(f"step {step}: held out, {shown}")

@@ -38,18 +38,22 @@ def batch_loss(
 ) -> Tensor:
     """The TERMS for one batch."""
     config = network.config
-    clean = encode_frame(batch.rgb, batch.geometry.depth)
-    noise = diffusion.draw_noise(len(clean), config.height, config.width, generator).to(clean)
+
+    def frames(rgb: Tensor, depth: Tensor) -> Tensor:
+        return rgb.float() if config.latent else encode_frame(rgb, depth)
+
+    clean = frames(batch.rgb, batch.geometry.depth)
+    noise = diffusion.frame_noise(config, len(clean), generator).to(clean)
     context = WindowContext(network.rope, batch.length, config.window)
     if batch.retrieved:
         rgb, depth, slots, rays = batch.retrieved
         context.span = config.window // 2
-        tokens = network.encode_memory(encode_frame(rgb, depth)).index_select(0, slots.flatten())
+        tokens = network.encode_memory(frames(rgb, depth)).index_select(0, slots.flatten())
         context.retrieved = network.memory_keys(tokens.unflatten(0, slots.shape), rays)
     noisy = diffusion.add_noise(clean, noise, batch.levels)
     prediction = network(noisy, batch.levels, network.prepare(batch.known), context, batch.geometry)
     if prediction.noise is not None:  # equation 4
-        error = (prediction.noise - noise[:, :3]).square().mean(1) / noise.var()
+        error = (prediction.noise - noise[:, : config.latent or 3]).square().mean(1) / noise.var()
         return F.pad(_mean(error, batch.scored)[None], (0, len(TERMS) - 1))
     terms = score(prediction, clean, batch.geometry, batch.scored)
     # A sketch gives the geometry away, and its colour errors are the smaller and finer for that.

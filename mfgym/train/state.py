@@ -1,12 +1,12 @@
 """The network, its optimisers and the counters: all that a checkpoint must hold."""
 
-from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
+from typing import Any
 
 import torch
 
-from mfgym.model.config import PRESETS
-from mfgym.model.device import step_fastest
+from mfgym.model.codec import Codec
+from mfgym.model.config import LATENT_PATCH, PRESETS
 from mfgym.model.files import (
     RUN_WEIGHTS,
     build_model,
@@ -17,14 +17,15 @@ from mfgym.model.files import (
 )
 from mfgym.model.network import Denoiser
 from mfgym.train.config import TrainConfig
+from mfgym.train.optimisers import Optimisers
 from mfgym.train.recipes import RECIPES
 
 CHECKPOINT = "checkpoint.safetensors"
-_WARMUP_STEPS = 100
-_MUON_JOBS = 6  # Muon is slow enough to be worth sharing between threads
+_FIXED = ("preset", "recipe", "init", "seed", "vae", "layers", "dim", "optimiser")
 # Muon suits hidden matrices; inputs, outputs, tables and biases get AdamW.
 _HIDDEN = ("blocks", "encoders", "decoders", "downs", "ups")
 _NOT_HIDDEN = ("bias", "modulation.weight", "ray.weight")
+_NOT_TRAINED = ("land.", "codec.")
 
 
 @dataclass
@@ -40,80 +41,75 @@ class TrainState:
 
     def __init__(self, config: TrainConfig, device: torch.device) -> None:
         self.config, self.progress = config, Progress()
-        path, recipe = config.out / CHECKPOINT, RECIPES[config.recipe]
+        path = config.out / CHECKPOINT
         stored: dict[str, torch.Tensor] = {}
         if path.exists():
             stored, header = read_tensors(path, "checkpoint")
-            started = asdict(TrainConfig()) | header["settings"]
-            for name in ("preset", "recipe", "init", "seed"):
-                if started[name] != getattr(config, name):
-                    raise ValueError(
-                        f"{config.out} was started with --{name} {started[name]}; "
-                        "pass the same to resume it, or choose another --out"
-                    )
+            self._check_same_run(asdict(TrainConfig()) | header["settings"])
             weights = {name: value for name, value in stored.items() if "/" not in name}
             network = build_model(path, weights, header)
             self.progress = Progress(**header["progress"])
         elif (config.out / RUN_WEIGHTS).exists():
             raise ValueError(f"{config.out} holds weights but no checkpoint; choose another --out")
-        elif config.init is not None:
-            network = load_model(config.init)
-            if network.config.faithful != recipe.faithful:
-                raise ValueError(f"{config.init} is not a model for --recipe {config.recipe}")
         else:
-            with torch.random.fork_rng(devices=[]):
-                torch.manual_seed(config.seed)
-                network = Denoiser(replace(PRESETS[config.preset], faithful=recipe.faithful))
-        if recipe.land and not network.config.sketched:
-            network.add_sketch()
-        if recipe.land and not stored:
-            network.config = replace(network.config, antialiased=True)
+            network = _random(config) if config.init is None else _continued(config, config.init)
+            if config.trains_land:
+                if not network.config.sketched:
+                    network.add_sketch()
+                network.config = replace(network.config, antialiased=True)
         self.network = network.to(device)
 
-        named = {n: p for n, p in self.network.named_parameters() if not n.startswith("land.")}
-        self.parameters = list(named.values())
+        named = {n: p for n, p in network.named_parameters() if not n.startswith(_NOT_TRAINED)}
         hidden = [n for n in named if n.startswith(_HIDDEN) and not n.endswith(_NOT_HIDDEN)]
-        matrices = [(name, named[name]) for name in hidden]
-        self._optimisers = (
-            *(
-                torch.optim.Muon(part, weight_decay=0.05, adjust_lr_fn="match_rms_adamw")
-                for part in (matrices[i::_MUON_JOBS] for i in range(_MUON_JOBS))
-            ),
-            torch.optim.AdamW(
-                [(n, named[n]) for n in named if n not in hidden],
-                betas=(0.9, 0.98), weight_decay=0.0, fused=True,
-            ),
-        )  # fmt: skip
-        for optimiser in self._optimisers:
-            saved = optimiser.state_dict()
-            for i, name in enumerate(saved["param_groups"][0]["param_names"]):
-                prefix = f"{name}/"
-                if own := {
-                    k.removeprefix(prefix): v for k, v in stored.items() if k.startswith(prefix)
-                }:
-                    saved["state"][i] = own
-            optimiser.load_state_dict(saved)
-
-    def update(self, apply: Callable = map) -> None:
-        """Apply the network's gradients, with warm-up, a constant rate, then linear decay."""
-        config, step = self.config, self.progress.step
-        share = min(1, (step + 1) / _WARMUP_STEPS, (1 - step / config.steps) / config.decay_share)
-        torch.nn.utils.clip_grad_norm_(self.parameters, 1.0, error_if_nonfinite=True)
-        for optimiser in self._optimisers:
-            optimiser.param_groups[0]["lr"] = config.learning_rate * share
-        list(apply(step_fastest, self._optimisers))
-        self.progress.step += 1
-        self.progress.frames += config.batches * config.batch_frames
+        self.optimisers = Optimisers(named, hidden if config.optimiser == "muon" else [], stored)
 
     def save(self) -> None:
         """Write the checkpoint, then the playable weights."""
-        tensors = dict(self.network.state_dict())
-        for name, parameter in self.network.named_parameters():
-            for optimiser in self._optimisers:
-                tensors |= {f"{name}/{k}": v for k, v in optimiser.state.get(parameter, {}).items()}
         settings = {k: v for k, v in asdict(self.config).items() if k not in ("out", "device")}
+        settings["data"] = self.config.data and str(self.config.data)
         record = {"settings": settings, "progress": asdict(self.progress)}
         header = {"config": asdict(self.network.config), **record}
+        tensors = {**self.network.state_dict(), **self.optimisers.tensors()}
         tensors = {name: value.cpu() for name, value in tensors.items()}
+        self.config.out.mkdir(parents=True, exist_ok=True)
         write_tensors(self.config.out / CHECKPOINT, "checkpoint", tensors, header)
         save_model(self.config.out / RUN_WEIGHTS, self.network, record)
+
+    def _check_same_run(self, started: dict[str, Any]) -> None:
+        config = self.config
+        changed = [name for name in _FIXED if started[name] != getattr(config, name)]
+        if (started["data"] is None) != (config.data is None):  # a store may be moved
+            changed.append("data")
+        for name in changed:
+            raise ValueError(
+                f"{config.out} was started with --{name} {started[name]}; "
+                "pass the same to resume it, or choose another --out"
+            )
+
+
+def _random(config: TrainConfig) -> Denoiser:
+    shape, codec = PRESETS[config.preset], Codec.load(config.vae) if config.vae else None
+    shape = replace(shape, layers=config.layers or shape.layers, dim=config.dim or shape.dim)
+    if codec:
+        grid = shape.height // LATENT_PATCH, shape.width // LATENT_PATCH
+        latent = {"latent": codec.channels, "vae": codec.settings, "memory_grid": grid}
+        shape = replace(shape, channels=(), faithful=True, **latent)
+    elif shape.latent:
+        raise ValueError(
+            f"the {config.preset} preset needs --vae: a name on the Hugging Face Hub, or a folder "
+            "made by `python -m mfgym.train.vae`"
+        )
+    else:
+        shape = replace(shape, faithful=RECIPES[config.recipe].faithful)
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(config.seed)
+        network = Denoiser(replace(shape, retrieves=False))
+    network.codec = codec
+    return network
+
+
+def _continued(config: TrainConfig, init: str) -> Denoiser:
+    network = load_model(init)
+    if network.config.faithful != RECIPES[config.recipe].faithful:
+        raise ValueError(f"{init} is not a model for --recipe {config.recipe}")
+    return network

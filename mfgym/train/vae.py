@@ -1,0 +1,159 @@
+"""`python -m mfgym.train.vae`"""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import safetensors.torch
+import torch
+from torch import Tensor
+
+from mfgym.data.store import Part, Store
+from mfgym.model.codec import autoencoder_class
+from mfgym.model.config import PRESETS
+from mfgym.model.device import fastest_autocast
+from mfgym.model.files import read_tensors, replace_file, write_tensors
+from mfgym.model.inputs import decode_colour, encode_colour
+from mfgym.train.optimisers import Optimisers, schedule
+from mfgym.train.report import Report, reporting
+from mfgym.train.state import CHECKPOINT
+from mfgym.train.team import joined
+
+_WEIGHTS = "diffusion_pytorch_model.safetensors"
+_KL_WEIGHT, _DECAY_SHARE, _JUDGED = 1e-4, 0.3, 8
+
+
+@dataclass(frozen=True)
+class VaeConfig:
+    """Train a 16x VAE on a store, for `mfgym.train --vae`. Run it again to resume."""
+
+    data: Path
+    out: Path = Path("runs/vae")
+    """Folder for the weights, in diffusers' format, and the checkpoint."""
+    preset: Literal["base", "paper"] = "paper"
+    """The model whose frame size it trains at."""
+    width: int = 64
+    """Channels at full size; a multiple of 8. They double with each halving, up to 8 times."""
+    latent: int = 16
+    """Channels of a token."""
+    steps: int = 50_000
+    batch_frames: int = 16
+    batches: int = 1
+    """Batches averaged in one step, over all processes."""
+    learning_rate: float = 3e-4
+    round_steps: int = 1000
+    """Steps between checkpoints."""
+    seed: int = 0
+    device: str | None = None
+
+    def __post_init__(self) -> None:
+        counts = self.width, self.latent, self.steps, self.batch_frames, self.batches
+        if (
+            min(*counts, self.round_steps, self.learning_rate) <= 0
+            or self.width % 8
+            or self.seed < 0
+        ):
+            raise ValueError(f"settings must be positive, and width a multiple of 8: {self}")
+
+
+def train_vae(config: VaeConfig) -> None:
+    training, validation = Store(config.data).split()
+    if not any(part.frames >= 1 for part in training):
+        raise ValueError(f"{config.data} has no usable frames")
+    size = PRESETS[config.preset].size
+    with joined(config.device) as team:
+        vae, stored, step = _resumed(config)
+        vae.to(team.device)
+        optimisers = Optimisers(dict(vae.named_parameters()), [], stored)
+
+        def gradients(index: int) -> list[Tensor]:
+            rng = np.random.default_rng([config.seed, step, index])
+            colour = _colours(training, rng, config.batch_frames, size).to(team.device)
+            generator = torch.Generator(team.device).manual_seed(int(rng.integers(2**63)))
+            with fastest_autocast(team.device):
+                posterior = vae.encode(colour).latent_dist
+                error = vae.decode(posterior.sample(generator)).sample.float() - colour
+            spread = _KL_WEIGHT * posterior.kl().float().mean() / posterior.mean[0].numel()
+            terms = torch.stack([(error.abs() + 2 * error.square()).mean(), spread])
+            return optimisers.gradients(terms / config.batches)
+
+        def checkpoint() -> None:
+            tensors = {k: v.cpu() for k, v in (vae.state_dict() | optimisers.tensors()).items()}
+            settings = {k: v for k, v in asdict(config).items() if not isinstance(v, Path)}
+            header = {"settings": settings, "step": step}
+            write_tensors(config.out / CHECKPOINT, "VAE checkpoint", tensors, header)
+
+        team.wait()
+        with reporting(config.out, step, config.steps, team.leads) as report:
+            if team.leads and not step:
+                checkpoint()  # so that exported weights are never without one
+            while step < config.steps:
+                rate = config.learning_rate * schedule(step, config.steps, _DECAY_SHARE)
+                terms = optimisers.update(map(gradients, team.share(config.batches)), team, rate)
+                step += 1
+                report.plot("loss", zip(("colour", "KL"), terms, strict=True), step)
+                report.status(step, f"loss {sum(terms):.4f}")
+                if team.leads and (step == config.steps or step % config.round_steps == 0):
+                    held = _colours(validation, np.random.default_rng(0), _JUDGED, size)
+                    _export(vae, config.out, _judge(vae, held.to(team.device), report, step))
+                    checkpoint()
+
+
+def _resumed(config: VaeConfig) -> tuple[Any, dict[str, Tensor], int]:
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(config.seed)
+        vae = autoencoder_class()(
+            down_block_types=["DownEncoderBlock2D"] * 5, up_block_types=["UpDecoderBlock2D"] * 5,
+            block_out_channels=[config.width * times for times in (1, 2, 4, 8, 8)],
+            latent_channels=config.latent, norm_num_groups=8,
+        )  # fmt: skip
+    if not (config.out / CHECKPOINT).exists():
+        if (config.out / _WEIGHTS).exists():
+            raise ValueError(f"{config.out} holds weights but no checkpoint; choose another --out")
+        return vae, {}, 0
+    stored, header = read_tensors(config.out / CHECKPOINT, "VAE checkpoint")
+    for name in ("width", "latent", "seed"):
+        if (started := header["settings"][name]) != getattr(config, name):
+            raise ValueError(f"{config.out} was started with --{name} {started}; pass the same")
+    vae.load_state_dict({name: value for name, value in stored.items() if "/" not in name})
+    return vae, stored, header["step"]
+
+
+def _colours(
+    parts: list[Part], rng: np.random.Generator, count: int, size: tuple[int, int]
+) -> Tensor:
+    weights, pictures = np.array([part.frames for part in parts]), []
+    for part, own in zip(parts, rng.multinomial(count, weights / weights.sum()), strict=True):
+        if own:
+            frames = rng.choice(np.flatnonzero(part.log()[0].usable), own)
+            pictures.append(part.episode.pictures(frames, size))
+    return encode_colour(torch.from_numpy(np.concatenate(pictures)))
+
+
+@torch.no_grad()
+def _judge(vae: Any, colour: Tensor, report: Report, step: int) -> Tensor:
+    """Reports how well held-out pictures come back, and returns their latents."""
+    latents = vae.encode(colour).latent_dist.mean
+    decoded = vae.decode(latents).sample.clamp(-1, 1)
+    psnr = float(10 * (4 / (decoded - colour).square().mean((1, 2, 3))).log10().mean())
+    report.plot("held-out PSNR", [("decoded", psnr)], step)
+    report.say(f"step {step}: held out, {psnr:.2f} dB")
+    report.show(decode_colour(torch.cat([colour, decoded], 3)).flatten(0, 1).cpu().numpy(), step)
+    return latents
+
+
+def _export(vae: Any, folder: Path, latents: Tensor) -> None:
+    scaling = {"shift_factor": float(latents.mean()), "scaling_factor": 1 / float(latents.std())}
+    replace_file(
+        folder / "config.json", json.dumps(json.loads(vae.to_json_string()) | scaling).encode()
+    )
+    weights = {name: value.cpu() for name, value in vae.state_dict().items()}
+    replace_file(folder / _WEIGHTS, safetensors.torch.save(weights))
+
+
+if __name__ == "__main__":
+    from mfgym.command import run_command
+
+    run_command(VaeConfig, train_vae)
