@@ -12,7 +12,7 @@ from recordings import vpt_row, write_log
 from mfgym.data import log as logs
 from mfgym.data import read_vpt_actions
 from mfgym.data.recording import read_log
-from mfgym.data.replay import position_errors
+from mfgym.data.replay import is_game, position_errors
 from mfgym.data.revisits import find_revisits
 from mfgym.geometry import controls as c
 from mfgym.geometry.camera import wrap_degrees
@@ -51,6 +51,7 @@ def test_physics_follows_the_game(real):
     )
     assert len(without) > 1000
     assert np.median(with_momentum) < np.median(without) < 0.5
+    assert is_game(real[1:3])
 
 
 def test_real_oasis_tensors_read_as_torch_reads_them(samples):

@@ -184,6 +184,18 @@ def test_the_hud_stays_on_the_screen_and_out_of_the_points(truth):
     assert not (memory.cloud.near["rgb"] == (255, 0, 255)).all(1).any()
 
 
+def test_in_a_changing_world_the_latest_frame_overrules_keyframes_where_it_differs(truth):
+    first = take(truth, 0)
+    mined = first.rgb // 2 * 2  # a drift of up to one level
+    mined[20:30, 40:50] = 0
+    for changing in (False, True):
+        memory = Memory(first, "geometry", 16, changing=changing)
+        memory.remember(first._replace(rgb=mined))
+        guide = memory.recall(first.pose).guide
+        assert guide.rgb[20:30, 40:50].any() != changing
+        np.testing.assert_array_equal(guide.rgb[:, :30], first.rgb[:, :30])
+
+
 @pytest.mark.parametrize("factor", [0.65, 1.5])
 def test_reprojection_corrects_a_wrong_depth(truth, factor):
     near = truth.depth[4] < 10

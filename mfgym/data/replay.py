@@ -10,7 +10,7 @@ TICKS = 20
 _HIGHEST_JUMP = 1.26
 
 
-def position_errors(log: Log, momentum: bool) -> np.ndarray:
+def position_errors(log: Log, momentum: bool, every: int = 1) -> np.ndarray:
     """Replays, from rest, every TICKS that the player spent on one level and tried to move in.
 
     A row for each: the blocks between where we and the game ended, and how far the game went.
@@ -18,7 +18,7 @@ def position_errors(log: Log, momentum: bool) -> np.ndarray:
     """
     rows = []
     for stretch in stretches(log.usable):
-        for start in stretch[:-TICKS]:
+        for start in stretch[:-TICKS:every]:
             poses, actions = (
                 log.poses[start : start + TICKS + 1],
                 log.actions[start : start + TICKS],
@@ -27,6 +27,15 @@ def position_errors(log: Log, momentum: bool) -> np.ndarray:
                 ends = _replay(poses[0], actions, momentum), poses[0]
                 rows.append([np.hypot(*(end - poses[-1])[[0, 2]]) for end in ends])
     return np.reshape(rows, (-1, 2))
+
+
+def is_game(logs: list[Log]) -> bool:
+    """Whether these move as the game does, and not as the voxel world does. In doubt, they do."""
+    with_momentum, without = (
+        sum(position_errors(log, momentum, TICKS)[:, 0].sum() for log in logs if log.posed)
+        for momentum in (True, False)
+    )
+    return bool(with_momentum <= without)
 
 
 def _is_level(heights: np.ndarray) -> bool:

@@ -43,8 +43,8 @@ class Dream:
         context alone."""
         network, config, window = self.network, self.config, self.config.window
         episode = Episode(
-            Body.standing(first.pose)._replace(momentum=Momentum() if config.momentum else None),
-            Memory(first, memory, window, config.hud, guided=not config.faithful),
+            Body.standing(first.pose)._replace(momentum=Momentum() if config.game else None),
+            Memory(first, memory, window, config.hud, config.game, not config.faithful),
             CACHES[cache](window),
             torch.Generator().manual_seed(seed),
             land,

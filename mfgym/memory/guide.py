@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numba import njit
+from numpy.lib.stride_tricks import sliding_window_view
 
 from mfgym.geometry import camera
 from mfgym.geometry.camera import turned
@@ -14,6 +15,8 @@ _SHARPER = 1.25  # a later source takes a pixel when it magnifies this much less
 _NEARER = 0.8  # or when its surface is at this fraction of the depth
 _REACH = 0.8  # source pixels from its centre that a pixel still covers, which closes cracks
 _STRETCHED = 160  # the quality of land magnified 1.3 times, which is better painted over a sketch
+# Colour levels, over 3 x 3 pixels. Once the camera has moved, resampling explains a few.
+_CHANGED, _CHANGED_IN_PASSING = 2.0, 6.0
 _GAP = 5  # pixels; wider holes are left for the model to invent
 
 
@@ -38,6 +41,15 @@ class Guide(NamedTuple):
     def exact(self) -> bool:
         """Whether a source had this very camera."""
         return bool(self.quality[0, 0, 3])
+
+    def bring_up_to_date(self, newer: Guide) -> None:
+        """Take the pixels where `newer` shows something else. Slow drift is not taken."""
+        change = np.pad(np.abs(self.rgb - newer.rgb.astype(np.int16)).sum(-1), 1, "edge")
+        change = sliding_window_view(change, (3, 3)).sum((2, 3)) / 27
+        where = (change > (_CHANGED if newer.exact else _CHANGED_IN_PASSING)) & (newer.depth > 0)
+        for own, theirs in zip(self, newer, strict=True):
+            own[where] = theirs[where]
+        self.quality[..., 3] = newer.quality[..., 3]
 
     def keep_screen(self, where: np.ndarray, rgb: np.ndarray) -> None:
         """Show these pixels of an earlier picture unmoved, and with no depth."""

@@ -42,14 +42,21 @@ class Memory:
     and retrieves by field-of-view overlap. `temporal` retrieves nothing and guides from the
     previous frame. All three keep points, which physics needs.
 
-    With `hud`, the pixels where `first` has no depth belong to the screen in every frame. Unless
-    `guided`, its guides are one empty pixel.
+    With `hud`, the pixels where `first` has no depth belong to the screen in every frame. In a
+    `changing` world the latest frame overrules keyframes that differ from it. Unless `guided`, its
+    guides are one empty pixel.
     """
 
     def __init__(
-        self, first: View, mode: MemoryMode, window: int, hud: bool = False, guided: bool = True
+        self,
+        first: View,
+        mode: MemoryMode,
+        window: int,
+        hud: bool = False,
+        changing: bool = False,
+        guided: bool = True,
     ) -> None:
-        self.mode, self.window, self._guided = mode, window, guided
+        self.mode, self.window, self._changing, self._guided = mode, window, changing, guided
         self._screen = first.depth == 0 if hud else None
         self.steps = 0
         self.cloud = PointCloud()
@@ -112,8 +119,10 @@ class Memory:
         if not self._guided:
             return Guide.empty(1, 1)
         guide = draw_guide(pose, keyframes, latest, painted)
+        if self._changing and (keyframes or latest is not self.latest):
+            guide.bring_up_to_date(draw_guide(pose, [], self.latest))
         if self._screen is not None:
-            guide.keep_screen(self._screen, latest.rgb)
+            guide.keep_screen(self._screen, (self.latest if self._changing else latest).rgb)
         return guide
 
     def _is_novel(self, view: View, projection: Projection) -> bool:

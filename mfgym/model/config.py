@@ -39,8 +39,8 @@ class ModelConfig:
     """Whether it has trained with retrieved frames. If not, it has `temporal` memory alone."""
     hud: bool = False
     """Whether it draws Minecraft's hotbar and hand, which the memory must not take for blocks."""
-    momentum: bool = False
-    """Whether it learned from the game, whose body has momentum."""
+    game: bool = False
+    """Whether it learned from the game, where a body has momentum and blocks come and go."""
 
     def __post_init__(self) -> None:
         sizes = [self.height, self.width, self.dim, self.layers, self.heads, self.memory_dim]
@@ -50,7 +50,7 @@ class ModelConfig:
         patch, (rows, columns) = self._patch, self.memory_grid
         if self.height % patch or self.width % patch or self.height % rows or self.width % columns:
             raise ValueError(f"frames must divide into {patch}-pixel tokens and into memory_grid")
-        for flag in ("faithful", "sketched", "antialiased", "retrieves", "hud", "momentum"):
+        for flag in ("faithful", "sketched", "antialiased", "retrieves", "hud", "game"):
             if type(getattr(self, flag)) is not bool:
                 raise ValueError(f"{flag} must be true or false: {self}")
         if self.latent and (self.channels or not self.faithful or self.memory_grid != self.grid):

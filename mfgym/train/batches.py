@@ -66,7 +66,7 @@ def draw_batch(
             predicted = steps[-1] - chain <= t < steps[-1]
             view, guide = take(clip.shown if predicted else clip.truth, t), take(clip.guides, t)
             # Where nothing moves, the right answer for a camera seen before is what it showed then.
-            if guide.exact and clip.still:
+            if guide.exact and not config.game:
                 view = View(view.pose, *guide[:4])
             views.append(recolour(view))
             guides.append(recolour(guide))

@@ -33,7 +33,6 @@ class Clip(NamedTuple):
     retrieved: np.ndarray  # (frames, window / 2) rows of `shown`
     tint: np.ndarray | None  # the colours of each frame's sketch, for a model that reads one
     first: int  # as in `Walk`
-    still: bool
 
 
 def make_clips(
@@ -93,7 +92,6 @@ def make_clips(
             np.array([[0] * half, *(r.slots(half) or [0] * half for r in recalls[i])]),
             colours[i] if colours else None,
             walk.first,
-            walk.still,
         )
         clips.append(clip)
     return clips

@@ -8,6 +8,7 @@ import numpy as np
 
 from mfgym.data.depth import add_depth
 from mfgym.data.latents import Latents
+from mfgym.data.replay import is_game
 from mfgym.data.store import Part, Store
 from mfgym.geometry.view import View, stack
 from mfgym.model.network import Denoiser
@@ -16,7 +17,7 @@ from mfgym.train.recipes import RECIPES
 from mfgym.train.team import Team
 from mfgym.train.walks import RecordedWalks
 
-_STARTS = 64
+_STARTS, _REPLAYED = 64, 8
 
 
 class Lessons(NamedTuple):
@@ -31,7 +32,7 @@ def prepare(config: TrainConfig, network: Denoiser, team: Team, pool: Executor) 
     """Runs the store's missing stages, each process for its shard, and fits `network` to it."""
     retrieves = RECIPES[config.recipe].memory != "temporal"
     if config.data is None:
-        _describe(network, None, retrieves, hud=False, momentum=False)
+        _describe(network, None, retrieves, hud=False, game=False)
         return Lessons()
     store, shard, shape = Store(config.data), (team.rank, team.size), network.config
     training, validation = store.split()
@@ -47,7 +48,9 @@ def prepare(config: TrainConfig, network: Denoiser, team: Team, pool: Executor) 
     team.wait()
 
     abouts = [part.episode.about for part in training]
-    hud, game = any(a.hud for a in abouts), any(a.hud and a.format != "voxel" for a in abouts)
+    imported = [part for part in training if part.episode.about.format != "voxel"]
+    hud, logs = any(a.hud for a in abouts), [part.log()[0] for part in imported[:_REPLAYED]]
+    game = hud or (bool(logs) and is_game(logs))
     _describe(network, _starts(validation, shape.size), retrieves and walks.returns, hud, game)
     network.set_land(None)  # it would sketch the voxel world
     share = sum(a.revisits for a in abouts) / sum(a.usable for a in abouts)
@@ -61,10 +64,10 @@ def prepare(config: TrainConfig, network: Denoiser, team: Team, pool: Executor) 
 
 
 def _describe(
-    network: Denoiser, starts: View | None, retrieves: bool, hud: bool, momentum: bool
+    network: Denoiser, starts: View | None, retrieves: bool, hud: bool, game: bool
 ) -> None:
     retrieves = retrieves or network.config.retrieves
-    network.config = replace(network.config, retrieves=retrieves, hud=hud, momentum=momentum)
+    network.config = replace(network.config, retrieves=retrieves, hud=hud, game=game)
     network.starts = starts
 
 

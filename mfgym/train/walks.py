@@ -24,7 +24,6 @@ class Walk(NamedTuple):
     returns: bool  # whether it is one for the spatial memory
     first: int = 0  # the frames before this are from earlier visits, to fill the memory
     posed: bool = True
-    still: bool = True  # whether nothing in its world moves
     latents: np.ndarray | None = None
 
 
@@ -70,8 +69,7 @@ class RecordedWalks:
         actions[: len(history) + 1] = 0
         return Walk(
             episode.views(numbers, log.poses, self._size), actions, returns, len(history),
-            log.posed, episode.about.format == "voxel",
-            self._latents.read(episode, numbers) if self._latents else None,
+            log.posed, self._latents.read(episode, numbers) if self._latents else None,
         )  # fmt: skip
 
     def _find(
