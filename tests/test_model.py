@@ -9,14 +9,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mfgym.dream.core import Dream
-from mfgym.geometry.view import take
+from mfgym.geometry import camera
+from mfgym.geometry.view import SKY, take
 from mfgym.model import diffusion, inputs
 from mfgym.model.cache import WindowCache
+from mfgym.model.config import PRESETS
 from mfgym.model.context import CachedContext, WindowContext
 from mfgym.model.files import load_model, read_tensors, write_tensors
 from mfgym.model.head import Geometry
 from mfgym.model.network import Denoiser
+from mfgym.model.samples import neighbours, sample
 from mfgym.train.clips import make_clips
+from mfgym.voxel.world import World
 
 
 @pytest.fixture(scope="module")
@@ -89,6 +93,7 @@ def test_the_sampler_walks_the_line_from_noise_to_frame_and_keeps_clean_channels
         seen.append((frame, levels, tiny(frame, levels, *rest)))
         return seen[-1][2]
 
+    spy.config = tiny.config
     diffusion.sample(
         network, noisy, torch.tensor([[0.0, 1.0]]), 2, scene, WindowContext(tiny.rope, 1, 1)
     )
@@ -120,6 +125,36 @@ def test_weights_round_trip_without_touching_the_global_seed(tiny, tiny_file):
     torch.testing.assert_close(loaded.state_dict(), tiny.state_dict(), rtol=1e-3, atol=1e-6)
 
 
+def test_weights_of_format_version_1_open_as_they_were(tiny, tiny_file, tmp_path):
+    tensors, header = read_tensors(tiny_file, "model")
+    for name in ("antialiased", "latent", "vae", "retrieves", "hud", "game"):
+        del header["config"][name]
+    write_tensors(tmp_path / "old", "model", tensors, header | {"version": 1})
+    config = load_model(tmp_path / "old").config
+    assert config == tiny.config
+    assert config.retrieves
+    assert not (config.antialiased or config.hud or config.game)
+
+
+def test_four_samples_bring_flat_blocks_nearer_to_the_antialiased_truth(clip):
+    view = take(clip.truth, np.s_[::8])
+    known = inputs.unguided(PRESETS["tiny"], view.pose, "cpu")
+    rays = torch.tensor(camera.pixel_rays(40, 48), dtype=torch.float32)
+    rays = torch.einsum("nij,hwj->nihw", known.rotation, rays)
+    found = sample(
+        inputs.Geometry(*map(torch.tensor, view[2:])), known.origin[..., None, None], rays
+    )
+
+    def sky(scale):  # the share of each pixel that is sky
+        world = World.draw(np.random.default_rng(0))
+        maps = [world.view(pose, 40 * scale, 48 * scale).surface == SKY for pose in view.pose]
+        return torch.nn.functional.avg_pool2d(torch.tensor(np.array(maps))[:, None].float(), scale)
+
+    coarse, fine = sky(1), sky(4)
+    blended = coarse + (found.shares * (neighbours(coarse) - coarse[:, None])).sum(1)
+    assert (blended - fine).square().sum() < 0.5 * (coarse - fine).square().sum()
+
+
 @given(st.floats(0, 0.999))
 def test_cut_off_weights_are_named(tiny_file, share):
     data, path = tiny_file.read_bytes(), tiny_file.with_name("cut.safetensors")
@@ -131,12 +166,13 @@ def test_cut_off_weights_are_named(tiny_file, share):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda tensors, header: header.update(version=2), "format version 2"),
+        (lambda tensors, header: header.update(version=3), "format version 3"),
         (lambda tensors, header: header.update(kind="checkpoint"), "holds a checkpoint"),
         (lambda tensors, header: header.pop("config"), "bad config"),
         (lambda tensors, header: header["config"].update(height=41), "bad config"),
         (lambda tensors, header: header["config"].update(dim=48), "does not match"),
         (lambda tensors, header: tensors.pop("mix.bias"), "mix.bias"),
+        (lambda tensors, header: tensors.update({"starts.pose": torch.ones(5)}), "damaged starts"),
         (lambda tensors, header: tensors["mix.bias"].fill_(torch.nan), "NaN"),
     ],
 )

@@ -87,7 +87,11 @@ def test_a_log_without_poses_gets_them_from_its_actions(tmp_path):
     assert log.poses[40, 2] - log.poses[20, 2] == pytest.approx(4.32, abs=0.01)
 
 
-@given(st.sampled_from(["\n", "\r\n", "\r"]), st.booleans(), st.sampled_from(["", "\n", "\n \n\n"]))
+@given(
+    st.sampled_from(["\n", "\r\n", "\r"]),
+    st.booleans(),
+    st.sampled_from(["", "\n", "\n \n\n", "\n# end"]),
+)
 def test_line_ends_a_mark_and_blank_lines_change_nothing(folder, newline, mark, end):
     text = "\ufeff" * mark + "\n".join(map(json.dumps, ROWS)) + end
     (folder / "saved.jsonl").write_text(text, "utf-8", newline=newline)

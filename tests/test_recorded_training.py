@@ -172,7 +172,11 @@ def test_a_vae_trains_and_a_model_on_its_latents_plays(tmp_path):
     for steps in (1, 2):
         train_vae(VaeConfig(store, vae, "base", width=8, latent=4, steps=steps, batch_frames=1))
     changes = {"preset": "base", "layers": 1, "dim": 24, "steps": 1, "chain_after": 0, "batches": 1}
-    train(TrainConfig(data=store, out=tmp_path / "run", vae=str(vae), **QUICK | changes))
+    train(
+        TrainConfig(
+            data=store, out=tmp_path / "run", vae=str(vae), previews=False, **QUICK | changes
+        )
+    )
     assert len(list(store.glob("latents-192x112-*/*"))) == 3
     shutil.rmtree(vae)
     assert load_model(tmp_path / "run").config.latent == 4

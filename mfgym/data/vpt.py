@@ -22,6 +22,7 @@ _KEYS = {
 _BUTTONS = {0: c.ATTACK, 1: c.USE, 2: c.PICK_ITEM}
 _POSE = ("xpos", "ypos", "zpos", "pitch", "yaw")
 _DEGREES_A_PIXEL = 0.15
+_REMARKS = ("#", "//", "```")
 _MOST_PIXELS = 1e6
 _MOST_UNREAD = 100  # lines at the start; a file with more is something else
 _MALFORMED = (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError)
@@ -78,7 +79,7 @@ def _read_rows(path: Path) -> tuple[list[_Row], np.ndarray]:
     rows, numbers, any_read = [], [], False
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         for number, line in enumerate(file, 1):
-            if line.isspace():
+            if line.isspace() or line.startswith(_REMARKS):
                 continue
             try:
                 rows.append(_parse(json.loads(line)))
@@ -101,17 +102,17 @@ def _parse(fields: dict[str, Any]) -> _Row:
     if keyboard:
         action[[_KEYS[key] for key in keyboard["keys"] if key in _KEYS]] = 1
     if mouse:
-        action[[_BUTTONS[button] for button in mouse["buttons"] if button in _BUTTONS]] = 1
+        action[[_BUTTONS[n] for n in map(int, mouse["buttons"]) if n in _BUTTONS]] = 1
         dy, dx = float(mouse["dy"]), float(mouse["dx"])
         if not abs(dy) + abs(dx) < _MOST_PIXELS:
             raise ValueError("not a mouse movement")
         action[c.PITCH], action[c.YAW] = _DEGREES_A_PIXEL * dy, _DEGREES_A_PIXEL * dx
-    slot = fields.get("hotbar")
+    slot = -1 if fields.get("hotbar") is None else int(fields["hotbar"])
     return _Row(
         action,
         np.array([float("nan" if fields.get(name) is None else fields[name]) for name in _POSE]),
         bool(fields.get("isGuiOpen")),
-        int(slot) if slot is not None and slot in range(9) else -1,
-        bool(mouse) and 0 in (mouse.get("newButtons") or ()),
+        slot if slot in range(9) else -1,
+        bool(mouse) and 0 in map(int, mouse.get("newButtons") or ()),
         bool(mouse and keyboard),
     )

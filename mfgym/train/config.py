@@ -56,6 +56,8 @@ class TrainConfig:
     optimiser: Literal["muon", "adam"] = "muon"
     save_rounds: int = 1
     """Rounds between checkpoints."""
+    previews: bool = True
+    """Whether to draw previews and score held-out frames, which a large model does slowly."""
 
     @classmethod
     def paper(cls, **changes: Any) -> TrainConfig:

@@ -61,7 +61,7 @@ class _Run:
         if self.lessons.summary:
             self.report.say(self.lessons.summary)
         if state.progress.step < config.steps:
-            if team.leads and config.init is not None:
+            if team.leads and config.previews and config.init is not None:
                 self._validate()
             stream = feed.stream(config, self.lessons.training, team)
             while state.progress.step < config.steps:
@@ -131,6 +131,8 @@ class _Run:
         return terms
 
     def _look(self) -> None:
+        if not self.state.config.previews:
+            return
         began = time.monotonic()
         self.report.show(preview(feed.dream_of(self.state.network)), self.state.progress.step)
         self._validate()
