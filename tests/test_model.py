@@ -93,7 +93,7 @@ def test_the_sampler_walks_the_line_from_noise_to_frame_and_keeps_clean_channels
         seen.append((frame, levels, tiny(frame, levels, *rest)))
         return seen[-1][2]
 
-    spy.config = tiny.config
+    network.config = tiny.config
     diffusion.sample(
         network, noisy, torch.tensor([[0.0, 1.0]]), 2, scene, WindowContext(tiny.rope, 1, 1)
     )
