@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 
-from mfgym.data.importing import ImportConfig, import_recordings
+from mfgym.data.config import ImportConfig
+from mfgym.data.importing import import_recordings
 from mfgym.data.store import Store
 from mfgym.geometry import controls
 from mfgym.geometry.camera import wrap_degrees

@@ -11,9 +11,10 @@ import pytest
 import torch
 from recordings import write_walk
 
-from mfgym.data.generate import GenerateConfig, generate
-from mfgym.data.importing import ImportConfig, import_recordings
-from mfgym.data.stages import DepthConfig, run_depth
+from mfgym.data.config import DepthConfig, GenerateConfig, ImportConfig
+from mfgym.data.generate import generate
+from mfgym.data.importing import import_recordings
+from mfgym.data.stages import run_depth
 from mfgym.data.store import Part, Store
 from mfgym.geometry import controls
 from mfgym.geometry.camera import wrap_degrees

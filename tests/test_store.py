@@ -12,13 +12,14 @@ import torch
 from recordings import vpt_row, write_log, write_video, write_walk
 
 from mfgym.data import importing
+from mfgym.data.config import DepthConfig, GenerateConfig, ImportConfig, InspectConfig
 from mfgym.data.depth import OVERLAP, WINDOW, Estimate, depth_source, estimate_geometry
 from mfgym.data.episode import fit_picture
 from mfgym.data.forecast import forecast
-from mfgym.data.generate import GenerateConfig, generate
-from mfgym.data.importing import ImportConfig, import_recordings
-from mfgym.data.inspection import InspectConfig, inspect
-from mfgym.data.stages import DepthConfig, run_depth
+from mfgym.data.generate import generate
+from mfgym.data.importing import import_recordings
+from mfgym.data.inspection import inspect
+from mfgym.data.stages import run_depth
 from mfgym.data.store import Store
 from mfgym.evaluate.clips import held_out_clips
 from mfgym.evaluate.metrics import psnr

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -17,8 +17,6 @@ from mfgym.geometry.view import SKY, SKY_DEPTH, View, stack, take
 from mfgym.memory.scale import window_scale
 from mfgym.memory.sweep import refine
 from mfgym.model.files import shared_model
-
-SourceName = Literal["model", "vggt"]
 
 WINDOW, OVERLAP = 32, 4
 _STEPS = 2
@@ -49,7 +47,7 @@ class ModelDepth:
         return Estimate(views, (views.surface != SKY) / views.depth, _MODEL_DOUBT)
 
 
-def depth_source(name: SourceName, device: torch.device) -> ModelDepth:
+def depth_source(name: str, device: torch.device) -> ModelDepth:
     if name == "model":
         return ModelDepth(device)
     from mfgym.data.vggt import VggtDepth
@@ -91,7 +89,7 @@ def estimate_geometry(
 
 
 def add_depth(
-    store: Store, name: SourceName, device: torch.device, shard: tuple[int, int], pool: Executor
+    store: Store, name: str, device: torch.device, shard: tuple[int, int], pool: Executor
 ) -> None:
     """The depth stage, for the episodes of one shard that lack it."""
     if not (episodes := store.lacking("depth", shard)):

@@ -10,8 +10,9 @@ from pathlib import Path
 from rich.filesize import decimal
 
 from mfgym.data import video
+from mfgym.data.config import ImportConfig
 from mfgym.data.depth import add_depth
-from mfgym.data.importing import ImportConfig, import_one
+from mfgym.data.importing import import_one
 from mfgym.data.recording import find_recordings
 from mfgym.data.store import EPISODES, Store
 from mfgym.geometry.controls import TICKS_A_SECOND

@@ -1,39 +1,18 @@
 """Walks in the voxel world as episodes, with their true depth."""
 
-from dataclasses import dataclass
-from pathlib import Path
-
 import numpy as np
 from rich.progress import track
 
 from mfgym.data import shelf
+from mfgym.data.config import GenerateConfig
 from mfgym.data.episode import About, Episode, finish_episode, pack_picture, write_geometry
-from mfgym.data.log import MAX_FRAMES, make_log
+from mfgym.data.log import make_log
 from mfgym.data.store import episode_path
-from mfgym.model.config import PRESETS, PresetName
+from mfgym.model.config import PRESETS
 from mfgym.threads import side_by_side
 from mfgym.voxel.film import film
 from mfgym.voxel.walkers import Walker
 from mfgym.voxel.world import World
-
-
-@dataclass(frozen=True)
-class GenerateConfig:
-    """Store walks in the voxel world, confined and roaming in turn. Run it again to resume."""
-
-    out: Path = Path("store")
-    episodes: int = 40
-    frames: int = 400
-    """In each episode."""
-    preset: PresetName = "small"
-    """The model whose frame size they have."""
-    seed: int = 0
-
-    def __post_init__(self) -> None:
-        if self.episodes < 1 or not 1 < self.frames <= MAX_FRAMES or self.seed < 0:
-            raise ValueError(
-                f"episodes must be positive, frames from 2 to {MAX_FRAMES:,} and seed not negative"
-            )
 
 
 def generate(config: GenerateConfig) -> None:

@@ -3,16 +3,14 @@
 import os
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
-from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Annotated
 
-import tyro
 from rich.progress import track
 
 from mfgym.data import shelf, video
+from mfgym.data.config import ImportConfig
 from mfgym.data.episode import SIZES, About, finish_episode, pack_picture
 from mfgym.data.log import MAX_FRAMES
 from mfgym.data.recording import Recording, find_recordings, format_of, read_log
@@ -20,25 +18,6 @@ from mfgym.data.store import episode_path
 
 _SAMPLED_BYTES = 2**20  # of each file; with its size, they tell it from any other
 _SPLITS = {"training": False, "validation": True, "test": True}
-
-
-@dataclass(frozen=True)
-class ImportConfig:
-    """Import VPT, MineDojo or Oasis recordings. Run it again to resume, or to add more."""
-
-    recordings: Annotated[Path, tyro.conf.Positional]
-    """A folder with .mp4 files anywhere below it, each beside a log of the same name."""
-    out: Path = Path("store")
-    hud: bool = True
-    """Whether the frames show Minecraft's hotbar and hand, which are kept out of the geometry."""
-    workers: int | None = None
-    """Recordings at a time. By default, one for each core."""
-    dry_run: bool = False
-    """Estimate disk and time from a few recordings, and store nothing."""
-
-    def __post_init__(self) -> None:
-        if self.workers is not None and self.workers < 1:
-            raise ValueError(f"workers must be positive, not {self.workers}")
 
 
 def import_recordings(config: ImportConfig) -> None:

@@ -1,17 +1,14 @@
 """What a store holds: a summary, and a video with the actions drawn on."""
 
 from collections import Counter
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Annotated
 
 import imageio.v3 as iio
 import numpy as np
-import tyro
 from PIL import Image, ImageDraw
 from rich.filesize import decimal
 
 from mfgym.data import shelf
+from mfgym.data.config import InspectConfig
 from mfgym.data.episode import SIZES, Episode
 from mfgym.data.log import stretches
 from mfgym.data.store import Store
@@ -20,15 +17,6 @@ from mfgym.model.files import replace_file
 
 _EPISODES, _FRAMES, _NOTES = 4, 100, 20  # the most that are shown
 _ARROW = 4  # pixels a degree
-
-
-@dataclass(frozen=True)
-class InspectConfig:
-    """Print a summary of a store, and write a preview with the actions drawn on."""
-
-    store: Annotated[Path, tyro.conf.Positional] = Path("store")
-    preview: Path | None = None
-    """A new .mp4 file. By default, preview.mp4 in the store, which is replaced."""
 
 
 def inspect(config: InspectConfig) -> None:

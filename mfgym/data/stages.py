@@ -1,49 +1,13 @@
 """The commands that run a store's later stages ahead of training, perhaps on many machines."""
 
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Annotated, Literal
-
-import tyro
-
-from mfgym.data.depth import SourceName, add_depth
+from mfgym.data.config import DepthConfig, EncodeConfig
+from mfgym.data.depth import add_depth
 from mfgym.data.latents import Latents
 from mfgym.data.store import Store
 from mfgym.model.codec import Codec
 from mfgym.model.config import PRESETS
 from mfgym.model.device import pick_device
 from mfgym.threads import side_by_side
-
-
-@dataclass(frozen=True, kw_only=True)
-class _StageConfig:
-    store: Annotated[Path, tyro.conf.Positional] = Path("store")
-    shard: tuple[int, int] = (0, 1)
-    """i n: do the i-th of n shares of the recordings, counting from 0."""
-    device: str | None = None
-    """By default CUDA if present, else the CPU."""
-
-    def __post_init__(self) -> None:
-        if not 0 <= self.shard[0] < self.shard[1]:
-            raise ValueError(f"shard must be i n, with i from 0 to n - 1, not {self.shard}")
-
-
-@dataclass(frozen=True, kw_only=True)
-class DepthConfig(_StageConfig):
-    """Estimate depth for the recordings that have none yet."""
-
-    source: SourceName = "model"
-    """The shipped model, refined against the recorded poses; or VGGT."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class EncodeConfig(_StageConfig):
-    """Encode the recordings that have no latents yet from this VAE."""
-
-    vae: str
-    """A diffusers folder, or a name on the Hugging Face Hub."""
-    preset: Literal["base", "paper"] = "paper"
-    """The model whose frame size they are for."""
 
 
 def run_depth(config: DepthConfig) -> None:
