@@ -16,6 +16,7 @@ from mfgym.data.generate import generate
 from mfgym.data.importing import import_recordings
 from mfgym.data.stages import run_depth
 from mfgym.data.store import Part, Store
+from mfgym.evaluate.metrics import psnr
 from mfgym.geometry import controls
 from mfgym.geometry.camera import wrap_degrees
 from mfgym.geometry.hud import hud_mask
@@ -95,7 +96,7 @@ def test_the_model_stands_alone(run, tmp_path):
     assert all((held_out == first).all((1, 2, 3)).any() for first in firsts)
     assert np.array_equal(firsts[0], firsts[1])
     assert not np.array_equal(firsts[0], firsts[2])
-    env.step(6)
+    assert psnr(firsts[-1][-4:, 16:32], env.step(6)[0][-4:, 16:32]) > 25  # the hotbar stays put
     episode = env.unwrapped.episode
     assert ((episode.view.depth == 0) == hud_mask(40, 48)).mean() > 0.98
     assert episode.body.momentum is not None

@@ -171,7 +171,7 @@ def test_the_depth_stage_runs_by_shard_and_masks_the_hud(tmp_path):
     assert np.median(np.abs(found.depth / true.depth[[3, 9]] - 1)[land]) < 0.15
 
 
-def test_the_hud_stays_on_the_screen_and_out_of_the_points(truth):
+def test_the_hud_stays_out_of_the_guide_and_the_points(truth):
     mask, views = hud_mask(*SIZE), [take(truth, i) for i in range(len(truth.pose))]
     for i, view in enumerate(views):
         views[i] = view._replace(rgb=np.where(mask[..., None], np.uint8([255, 0, 255]), view.rgb))
@@ -179,8 +179,7 @@ def test_the_hud_stays_on_the_screen_and_out_of_the_points(truth):
     for view in views[1:]:
         guide = memory.recall(view.pose).guide
         memory.remember(view)
-        assert (guide.rgb[mask] == (255, 0, 255)).all()
-        assert not (guide.rgb[~mask] == (255, 0, 255)).all(1).any()
+        assert not (guide.rgb == (255, 0, 255)).all(-1).any()
     assert len(memory.keyframes) > 1
     assert not (memory.cloud.near["rgb"] == (255, 0, 255)).all(1).any()
 

@@ -150,7 +150,10 @@ class Dream:
         guides = stack([recall.guide for recall in recalls])
         shown = [_as_shown(*pair) for pair in zip(sketches or [], recalls, strict=False)]
         sketch = stack(shown) if shown else None
-        known = inputs.conditions(guides, actions, before, poses, network.device, sketches=sketch)
+        last = np.stack([e.view.rgb for e in episodes]) if network.previous else None
+        known = inputs.conditions(
+            guides, actions, before, poses, network.device, True, sketch, last
+        )
         scene = network.prepare(known)
         context = self._context(episodes, recalls, poses)
 

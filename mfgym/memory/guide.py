@@ -9,14 +9,13 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from mfgym.geometry import camera
 from mfgym.geometry.camera import turned
-from mfgym.geometry.view import SKY, SKY_DEPTH, SOLID, View, stack
+from mfgym.geometry.view import SKY, SKY_DEPTH, View, stack
 
 _SHARPER = 1.25  # a later source takes a pixel when it magnifies this much less
 _NEARER = 0.8  # or when its surface is at this fraction of the depth
 _REACH = 0.8  # source pixels from its centre that a pixel still covers, which closes cracks
 _STRETCHED = 160  # the quality of land magnified 1.3 times, which is better painted over a sketch
-# Colour levels, over 3 x 3 pixels. Once the camera has moved, resampling explains a few.
-_CHANGED, _CHANGED_IN_PASSING = 2.0, 6.0
+_CHANGED = 6.0  # colour levels over 3 x 3 pixels; resampling explains fewer
 _GAP = 5  # pixels; wider holes are left for the model to invent
 
 
@@ -46,15 +45,10 @@ class Guide(NamedTuple):
         """Take the pixels where `newer` shows something else. Slow drift is not taken."""
         change = np.pad(np.abs(self.rgb - newer.rgb.astype(np.int16)).sum(-1), 1, "edge")
         change = sliding_window_view(change, (3, 3)).sum((2, 3)) / 27
-        where = (change > (_CHANGED if newer.exact else _CHANGED_IN_PASSING)) & (newer.depth > 0)
+        where = (change > _CHANGED) & (newer.depth > 0)
         for own, theirs in zip(self, newer, strict=True):
             own[where] = theirs[where]
         self.quality[..., 3] = newer.quality[..., 3]
-
-    def keep_screen(self, where: np.ndarray, rgb: np.ndarray) -> None:
-        """Show these pixels of an earlier picture unmoved, and with no depth."""
-        self.rgb[where], self.depth[where], self.surface[where] = rgb[where], 0, SOLID
-        self.face[where], self.quality[where, :3] = 0, (255, 128, 255)
 
 
 def draw_guide(

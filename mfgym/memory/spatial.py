@@ -121,8 +121,6 @@ class Memory:
         guide = draw_guide(pose, keyframes, latest, painted)
         if self._changing and (keyframes or latest is not self.latest):
             guide.bring_up_to_date(draw_guide(pose, [], self.latest))
-        if self._screen is not None:
-            guide.keep_screen(self._screen, (self.latest if self._changing else latest).rgb)
         return guide
 
     def _is_novel(self, view: View, projection: Projection) -> bool:

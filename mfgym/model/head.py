@@ -34,6 +34,7 @@ class Scene(NamedTuple):
     origin: Tensor  # (n, 3, 1, 1)
     tint: Tensor | None = None  # (n, 3, height, width), from 0 to 1: the sketch's colours
     geometry: Geometry | None = None  # the sketch's, which leaves the head none to decide
+    previous: Tensor | None = None  # as `Previous.read` gives
 
 
 class Prediction(NamedTuple):

@@ -74,6 +74,7 @@ class Conditions(NamedTuple):
     origin: Tensor  # (n, 3), the camera's place within its block
     motion: Tensor  # (n, MOTION_SIZE): the action, the move that it made, and the pitch
     sketch: Sketch | None = None
+    previous: Tensor | None = None  # uint8 pictures, for a model of the game; zero where unknown
 
 
 def conditions(
@@ -84,6 +85,7 @@ def conditions(
     device: torch.device,
     posed: np.ndarray | bool = True,
     sketches: View | None = None,
+    previous: np.ndarray | None = None,
 ) -> Conditions:
     """For stacked guides, and `actions` that led from the poses `before` to `poses`."""
     known = np.broadcast_to(posed, len(poses))[:, None]
@@ -97,11 +99,18 @@ def conditions(
         np.hstack([actions, moved * known]).clip(-4, 4),
     )
     arrays = (*guides, *(array.astype(np.float32) for array in floats))
-    result = Conditions._make([*(torch.from_numpy(array).to(device) for array in arrays), None])
+    last = None if previous is None else torch.from_numpy(previous).to(device)
+    result = Conditions._make([*(torch.from_numpy(a).to(device) for a in arrays), None, last])
     if sketches is None:
         return result
     tint, *geometry = (torch.from_numpy(array).to(device) for array in sketches[1:])
     return result._replace(sketch=Sketch(tint, Geometry(*geometry)))
+
+
+def stood_still(known: Conditions) -> Tensor:
+    """Whether each camera is where it was a frame ago."""
+    turn_and_move = [controls.PITCH, controls.YAW, *range(MOTION_SIZE)[-6:-3]]
+    return known.motion[:, turn_and_move].abs().sum(1) < 1e-3
 
 
 def no_guide(config: ModelConfig) -> Guide:

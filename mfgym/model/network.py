@@ -26,6 +26,7 @@ from mfgym.model.inputs import (
     planes,
 )
 from mfgym.model.layers import Block, Context, Patches, Residual, Rope, fold, norm, unfold, zeroed
+from mfgym.model.previous import Previous
 
 _EMBEDDING, _LEVEL_RATES = 96, 6
 _GRID_REACH = 24.0  # blocks; farther ones are too small to line anything up with
@@ -80,6 +81,8 @@ class Denoiser(nn.Module):
         self.register_buffer("token_rays", lines, persistent=False)
         if config.sketched:
             self.add_sketch()
+        self.previous: Previous | None = None
+        self.set_game(config.game)
 
     @property
     def device(self) -> torch.device:
@@ -95,6 +98,14 @@ class Denoiser(nn.Module):
         self.config = replace(self.config, sketched=True)
         self.stem_sketch = zeroed(Patches(_SKETCH_CHANNELS, self.config.channels[0]))
         self.head.add_tinted_table()
+
+    def set_game(self, game: bool) -> None:
+        """Add or remove the weights that read the previous frame. They start at zero."""
+        self.config = replace(self.config, game=game)
+        if not game or self.config.faithful:
+            self.previous = None
+        elif self.previous is None:
+            self.previous = Previous(self.config.channels[0]).to(self.device)
 
     def set_land(self, land: LandModel | None) -> None:
         self.land = land
@@ -114,7 +125,7 @@ class Denoiser(nn.Module):
         embedding = self.embed_motion(known.motion.to(self.dtype))
         if self.stem_guide is None:
             nothing = embedding.new_zeros(())
-            return Scene._make([nothing, embedding, *[nothing] * 6, None, None])
+            return Scene._make([nothing, embedding, *[nothing] * 6, None, None, None])
         quality = planes(known.quality) / 255
         seen, exact = quality[:, :1], quality[:, 3:]
         if known.sketch is not None:
@@ -136,13 +147,16 @@ class Denoiser(nn.Module):
         channels = [guide, quality, labels, rays, fade * phase.sin(), fade * phase.cos()]
         features = self.stem_guide(torch.cat(channels, 1))
         scene = Scene(features, embedding, guide, seen, exact, labels, rays, origin)
+        if self.previous is not None:
+            more, previous = self.previous.read(known, guide, self.config.hud)
+            scene = scene._replace(features=features + more, previous=previous)
         if known.sketch is None:
             return scene
         assert self.stem_sketch is not None
         frame, land = encode_frame(tint, drawn.depth), drawn.surface[:, None] != SKY
         distance = drawn.depth[:, None] * rays.square().sum(1, keepdim=True).sqrt() / FAR
         channels = [frame, _one_hot(drawn.surface, drawn.face), 2 * distance.clamp(max=1), differs]
-        features = features + self.stem_sketch(torch.cat(channels, 1))
+        features = scene.features + self.stem_sketch(torch.cat(channels, 1))
         return scene._replace(features=features, tint=land * (frame[:, :3] + 1) / 2, geometry=drawn)
 
     def encode_memory(self, frames: Tensor) -> Tensor:
@@ -170,7 +184,10 @@ class Denoiser(nn.Module):
         x = self.decode(x, skips)
         if isinstance(self.head, NoiseHead):
             return self.head.predict(x, noisy, levels)
-        return self.head(x, scene, truth, self.config.antialiased)
+        prediction = self.head(x, scene, truth, self.config.antialiased)
+        if self.previous is None or scene.previous is None:
+            return prediction
+        return prediction._replace(frame=self.previous.blend(prediction.frame, x, scene.previous))
 
     def encode(
         self, noisy: Tensor, levels: Tensor, scene: Scene

@@ -55,7 +55,7 @@ def draw_batch(
     sketched = clips[0].tint is not None and rng.random() < _SKETCHED_SHARE
     views, guides, actions, before, scored, sketches = [], [], [], [], [], []
     sources: list[View] = []
-    index = []
+    index, lasts = [], []
     for _ in range(size // length):
         clip = suited[rng.integers(len(suited))]
         steps = rng.integers(clip.first + 1, len(clip.actions) - length + 1) + np.arange(length)
@@ -71,6 +71,8 @@ def draw_batch(
             views.append(recolour(view))
             guides.append(recolour(guide))
             scored.append(not predicted)
+            if config.game and not config.faithful:
+                lasts.append(recolour(take(clip.shown, t - 1)).rgb)
             if sketched and clip.tint is not None:
                 sketches.append(recolour(view._replace(rgb=clip.tint[t])))
         actions.append(clip.actions[steps])
@@ -82,12 +84,14 @@ def draw_batch(
 
     target, guide, action = stack(views), stack(guides), np.concatenate(actions)
     previous, posed = np.concatenate(before), np.ones(size, bool)
-    levels = _levels(rng, size, config)
+    levels, last = _levels(rng, size, config), np.stack(lasts) if lasts else None
     for i in range(0 if config.faithful else size):  # a faithful network reads no guide
         if length == 1 and not sketched and rng.random() < 0.15:  # a screenshot: colour alone
             _erase(guide, i)
             action[i], previous[i], levels[i, 0] = 0, target.pose[i], 0
             posed[i] = rng.random() < 0.6
+            if last is not None:
+                last[i] = 0
         elif not take(guide, i).exact:
             _cut_hole(guide, i, rng, 0.75 if length == 1 and not sketched else 0.3)
             if sketched and rng.random() < 0.6:  # or it learns to copy textures, not to paint them
@@ -108,7 +112,7 @@ def draw_batch(
             inputs.memory_rays(config, stored.pose[rows], target.pose),
         )
     sketch = stack(sketches) if sketches else None
-    known = inputs.conditions(guide, action, previous, target.pose, device, posed, sketch)
+    known = inputs.conditions(guide, action, previous, target.pose, device, posed, sketch, last)
     return Batch(
         length,
         known,

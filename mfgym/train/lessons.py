@@ -67,7 +67,8 @@ def _describe(
     network: Denoiser, starts: View | None, retrieves: bool, hud: bool, game: bool
 ) -> None:
     retrieves = retrieves or network.config.retrieves
-    network.config = replace(network.config, retrieves=retrieves, hud=hud, game=game)
+    network.config = replace(network.config, retrieves=retrieves, hud=hud)
+    network.set_game(game)
     network.starts = starts
 
 

@@ -113,7 +113,7 @@ class _Run:
     def _learn(self, source: _Source, apply: Callable) -> list[float]:
         """One optimiser step, with `apply` as its `map`; returns the mean of each loss term."""
         state, device = self.state, self.team.device
-        config, progress = state.config, state.progress
+        config, progress, optimisers = state.config, state.progress, state.optimisers
 
         def gradients(index: int) -> list[Tensor]:
             rng = np.random.default_rng([config.seed, _BATCHES, progress.step, index])
@@ -121,11 +121,11 @@ class _Run:
             generator = torch.Generator(device).manual_seed(int(rng.integers(2**63)))
             with fastest_autocast(device):
                 terms = batch_loss(state.network, batch, generator) / config.batches
-            return state.optimisers.gradients(terms)
+            return optimisers.gradients(terms)
 
         rate = config.learning_rate * schedule(progress.step, config.steps, config.decay_share)
         batches = apply(gradients, self.team.share(config.batches))
-        terms = state.optimisers.update(batches, self.team, rate, apply)
+        terms = optimisers.update(batches, self.team, rate, apply)
         progress.step += 1
         progress.frames += config.batches * config.batch_frames
         return terms

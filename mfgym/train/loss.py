@@ -56,6 +56,8 @@ def batch_loss(
         error = (prediction.noise - noise[:, : config.latent or 3]).square().mean(1) / noise.var()
         return F.pad(_mean(error, batch.scored)[None], (0, len(TERMS) - 1))
     terms = score(prediction, clean, batch.geometry, batch.scored)
+    if config.game:  # its geometry is an estimate, whose errors would drown the colour's
+        terms = torch.cat([terms[:1], 0.3 * terms[1:]])
     # A sketch gives the geometry away, and its colour errors are the smaller and finer for that.
     return F.pad(2 * terms[:1], (0, len(TERMS) - 1)) if batch.known.sketch else terms
 

@@ -1,6 +1,7 @@
 """The network, its optimisers and the counters: all that a checkpoint must hold."""
 
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -42,11 +43,11 @@ class TrainState:
     def __init__(self, config: TrainConfig, device: torch.device) -> None:
         self.config, self.progress = config, Progress()
         path = config.out / CHECKPOINT
-        stored: dict[str, torch.Tensor] = {}
+        self._stored: dict[str, torch.Tensor] = {}
         if path.exists():
-            stored, header = read_tensors(path, "checkpoint")
+            self._stored, header = read_tensors(path, "checkpoint")
             self._check_same_run(asdict(TrainConfig()) | header["settings"])
-            weights = {name: value for name, value in stored.items() if "/" not in name}
+            weights = {name: value for name, value in self._stored.items() if "/" not in name}
             network = build_model(path, weights, header)
             self.progress = Progress(**header["progress"])
         elif (config.out / RUN_WEIGHTS).exists():
@@ -59,9 +60,13 @@ class TrainState:
                 network.config = replace(network.config, antialiased=True)
         self.network = network.to(device)
 
-        named = {n: p for n, p in network.named_parameters() if not n.startswith(_NOT_TRAINED)}
+    @cached_property
+    def optimisers(self) -> Optimisers:
+        """Made at first use, by when the network has been fitted to its data."""
+        stored, self._stored = self._stored, {}
+        named = {n: p for n, p in self.network.named_parameters() if not n.startswith(_NOT_TRAINED)}
         hidden = [n for n in named if n.startswith(_HIDDEN) and not n.endswith(_NOT_HIDDEN)]
-        self.optimisers = Optimisers(named, hidden if config.optimiser == "muon" else [], stored)
+        return Optimisers(named, hidden if self.config.optimiser == "muon" else [], stored)
 
     def save(self) -> None:
         """Write the checkpoint, then the playable weights."""
