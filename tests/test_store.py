@@ -118,8 +118,8 @@ def test_the_split_is_by_recording(tmp_path):
     import_recordings(ImportConfig(tmp_path / "own/test", tmp_path / "u", workers=1))
     first, last = (parts[0].log()[0].usable for parts in Store(tmp_path / "u").split())
     assert (np.flatnonzero(first).tolist(), np.flatnonzero(last).tolist()) == (
-        [1, 2, 3, 4, 5],
-        [6, 7],
+        [2, 3, 4, 5, 6, 7],
+        [1],
     )
 
 

@@ -15,24 +15,23 @@ from mfgym.data.log import Log
 
 EPISODES = "episodes"
 _VALIDATION_SHARE = 0.05  # of the recordings
-_TAIL_SHARE = 0.15  # of the frames, where there is only one recording
+_SLICES = 7
 
 
 class Part(NamedTuple):
-    """An episode, or that range of the shares of its usable frames."""
+    """An episode, or some of the _SLICES equal runs of its usable frames."""
 
     episode: Episode
-    shares: tuple[float, float] = (0, 1)
+    slices: tuple[int, ...] = tuple(range(_SLICES))
 
     @property
     def frames(self) -> float:
-        return self.episode.about.usable * (self.shares[1] - self.shares[0])
+        return self.episode.about.usable * len(self.slices) / _SLICES
 
     def log(self) -> tuple[Log, np.ndarray]:
         """As `Episode.log`, with the frames of other parts unusable."""
         log, earlier = self.episode.log()
-        done = log.usable.cumsum() / max(log.usable.sum(), 1)
-        usable = log.usable & (self.shares[0] < done) & (done <= self.shares[1])
+        usable = log.usable & np.isin(_slice_of(log), self.slices)
         return log._replace(usable=usable), np.where(usable & usable[earlier], earlier, -1)
 
 
@@ -46,15 +45,15 @@ class Store:
         self.folder, self.episodes = folder, [Episode.open(path) for path in paths]
 
     def split(self) -> tuple[list[Part], list[Part]]:
-        """Training and validation, by recording. A lone recording gives up its end."""
+        """Training and validation, by recording. A lone recording gives up a slice."""
         episodes = [episode for episode in self.episodes if episode.about.usable]
         if any(e.about.held_out for e in episodes) and not all(e.about.held_out for e in episodes):
             held = {e.about.group for e in episodes if e.about.held_out}
         else:
             groups = sorted({e.about.group for e in episodes}, key=_lot)
             if len(groups) < 2:
-                cut = 1 - _TAIL_SHARE
-                return [Part(e, (0, cut)) for e in episodes], [Part(e, (cut, 1)) for e in episodes]
+                parts = list(map(_sliced, episodes))
+                return [rest for rest, _ in parts], [held for _, held in parts]
             held = {groups[0], *(g for g in groups[:-1] if _lot(g) < _VALIDATION_SHARE)}
         training = [Part(e) for e in episodes if e.about.group not in held]
         return training, [Part(e) for e in episodes if e.about.group in held]
@@ -76,6 +75,18 @@ def episode_path(store: Path, stem: str, identity: bytes) -> Path:
     """Equal content gets an equal name, so nothing is stored twice."""
     digest = hashlib.sha256(identity).hexdigest()[:12]
     return store / EPISODES / f"{stem[:60]}-{digest}{shelf.SUFFIX}"
+
+
+def _slice_of(log: Log) -> np.ndarray:
+    return (log.usable.cumsum() - 1) * _SLICES // max(log.usable.sum(), 1)
+
+
+def _sliced(episode: Episode) -> tuple[Part, Part]:
+    """Holds out the slice in which the camera moves most often: a still one tests little."""
+    log, _ = episode.log()
+    moved = np.diff(log.poses, axis=0, prepend=log.poses[:1]).any(1)
+    held = int(np.bincount(_slice_of(log)[log.usable], moved[log.usable]).argmax())
+    return Part(episode, tuple(i for i in range(_SLICES) if i != held)), Part(episode, (held,))
 
 
 def _lot(group: str) -> float:
