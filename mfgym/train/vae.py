@@ -22,6 +22,7 @@ from mfgym.train.state import CHECKPOINT
 from mfgym.train.team import joined
 
 _WEIGHTS = "diffusion_pytorch_model.safetensors"
+_FIRST_LOG_VARIANCE = -8.0
 _KL_WEIGHT, _DECAY_SHARE, _JUDGED = 1e-4, 0.3, 8
 
 
@@ -107,8 +108,10 @@ def _resumed(config: VaeConfig) -> tuple[Any, dict[str, Tensor], int]:
         vae = autoencoder_class()(
             down_block_types=["DownEncoderBlock2D"] * 5, up_block_types=["UpDecoderBlock2D"] * 5,
             block_out_channels=[config.width * times for times in (1, 2, 4, 8, 8)],
-            latent_channels=config.latent, norm_num_groups=8,
+            latent_channels=config.latent,
+            norm_num_groups=config.width // 8,  # groups of one channel would lose the mean colour
         )  # fmt: skip
+        _initialise(vae)
     if not (config.out / CHECKPOINT).exists():
         if (config.out / _WEIGHTS).exists():
             raise ValueError(f"{config.out} holds weights but no checkpoint; choose another --out")
@@ -119,6 +122,17 @@ def _resumed(config: VaeConfig) -> tuple[Any, dict[str, Tensor], int]:
             raise ValueError(f"{config.out} was started with --{name} {started}; pass the same")
     vae.load_state_dict({name: value for name, value in stored.items() if "/" not in name})
     return vae, stored, header["step"]
+
+
+def _initialise(vae: Any) -> None:
+    """So that the picture gets through from the first step. With diffusers' own start, the residual
+    branches and the latents' noise drown it, and a short run hardly learns."""
+    for name, parameter in vae.named_parameters():
+        if name.endswith("bias") or ".conv2." in name or ".to_out." in name:
+            torch.nn.init.zeros_(parameter)
+        elif parameter.ndim == 4:
+            torch.nn.init.orthogonal_(parameter)
+    torch.nn.init.constant_(vae.quant_conv.bias[vae.config.latent_channels :], _FIRST_LOG_VARIANCE)
 
 
 def _colours(
