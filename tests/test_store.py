@@ -4,6 +4,7 @@ import subprocess
 import sys
 import types
 from contextlib import closing
+from dataclasses import replace
 
 import imageio.v3 as iio
 import numpy as np
@@ -51,7 +52,9 @@ def grey(stem, level, frames=8, rows=8):
 def test_each_kind_of_damage_is_named_and_the_rest_is_imported(tmp_path):
     for level, name in enumerate(["good", "lone-log", "lone-video", "empty", "cut", "text"]):
         grey(tmp_path / "in" / name, level)
-    grey(tmp_path / "in/deeper/long ü #1", 50, frames=9, rows=5)
+    grey(tmp_path / "elsewhere/long ü #1", 50, frames=9, rows=5)
+    (tmp_path / "in/linked").symlink_to(tmp_path / "elsewhere")
+    (tmp_path / "in/loop").symlink_to(tmp_path / "in")
     for name in ("lone-log.mp4", "lone-video.jsonl"):
         (tmp_path / "in" / name).unlink()
     (tmp_path / "in/empty.jsonl").write_bytes(b"")
@@ -87,6 +90,9 @@ def test_a_failed_write_leaves_no_episode_and_a_second_import_adds_the_rest(
     assert len(list((config.out / "episodes").iterdir())) == 1
     import_recordings(config)
     assert "1 added (8 frames), 1 already there" in capsys.readouterr().out
+    with pytest.raises(ValueError, match="no readable recording"):
+        import_recordings(replace(config, hud=False))
+    assert "is stored with --hud" in capsys.readouterr().out
 
 
 def test_a_real_recording_is_stored_compressed_and_reads_at_any_size(samples, tmp_path):
@@ -144,7 +150,7 @@ def test_generated_episodes_keep_their_truth_and_can_be_inspected_and_scored(tmp
     with pytest.raises(ValueError, match="version 2; upgrade"):
         Store(tmp_path)
     episode.path.write_bytes(b"junk" * 99)
-    with pytest.raises(ValueError, match=f"{episode.path.name} is damaged"):
+    with pytest.raises(ValueError, match=f"{episode.path.name}: file is not a database"):
         Store(tmp_path)
 
 

@@ -11,7 +11,7 @@ from rich.progress import track
 
 from mfgym.data import shelf, video
 from mfgym.data.config import ImportConfig
-from mfgym.data.episode import SIZES, About, finish_episode, pack_picture
+from mfgym.data.episode import SIZES, About, Episode, finish_episode, pack_picture
 from mfgym.data.log import MAX_FRAMES
 from mfgym.data.recording import Recording, find_recordings, format_of, read_log
 from mfgym.data.store import episode_path
@@ -51,6 +51,9 @@ def import_one(config: ImportConfig, recording: Recording, most: int = MAX_FRAME
     try:
         path = episode_path(config.out, recording.video.stem, b"".join(map(_sample, recording)))
         if path.exists():
+            if Episode.open(path).about.hud != config.hud:
+                flag = "--no-hud" if config.hud else "--hud"
+                raise ValueError(f"{recording.video} is stored with {flag}; choose another --out")
             return None
         log, (claimed, height) = read_log(recording.log), video.measure(recording.video)
     except OSError as error:  # as against one from writing, which must stop the import

@@ -40,12 +40,17 @@ def find_recordings(folder: Path) -> tuple[list[Recording], list[str]]:
     if not folder.is_dir():
         raise FileNotFoundError(f"there is no folder of recordings at {folder}")
     found: dict[Path, dict[str, Path]] = {}
-    for parent, _, names in folder.walk(follow_symlinks=False):
+    recordings, seen, errors = [], set(), list[OSError]()
+    for parent, folders, names in folder.walk(on_error=errors.append, follow_symlinks=True):
+        if parent.resolve() in seen:
+            folders.clear()
+            continue
+        seen.add(parent.resolve())
         for name in names:
             for suffix in (VIDEO, *_FORMATS):
                 if name.lower().endswith(suffix) and not name.startswith("."):
                     found.setdefault(parent / name[: -len(suffix)], {})[suffix] = parent / name
-    recordings, complaints = [], []
+    complaints = [f"cannot read {error.filename}: {error.strerror}" for error in errors]
     for _, files in sorted(found.items()):
         logs = [files[suffix] for suffix in _FORMATS if suffix in files]
         if VIDEO not in files:

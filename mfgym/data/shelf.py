@@ -72,5 +72,6 @@ def reading(path: Path) -> Iterator[Shelf]:
                 yield Shelf(database)
                 return
     except Exception as error:  # each of the decoders inside has errors of its own
-        raise ValueError(f"{path} is damaged ({error}); delete it and make it again") from error
+        fix = "if it is damaged, delete it and make it again"
+        raise ValueError(f"cannot read {path}: {error}; {fix}") from error
     raise ValueError(f"{path} has format version {version}; upgrade mfgym to read it")
