@@ -16,7 +16,7 @@ from mfgym.memory.ground import Ground
 from mfgym.memory.guide import draw_guide
 from mfgym.memory.overlap import by_overlap
 from mfgym.memory.spatial import Memory
-from mfgym.train.clips import walk
+from mfgym.train.walks import voxel_walks
 from mfgym.voxel.film import stroll
 from mfgym.voxel.world import World
 
@@ -78,7 +78,7 @@ def test_the_guide_prefers_the_sharper_keyframe_but_not_a_recent_copy():
 
 @given(seeds)
 def test_one_point_a_voxel_and_every_point_has_its_keyframe(seed):
-    memory = remembering(walk(np.random.default_rng(seed), "roaming", 25, *SIZE)[0])
+    memory = remembering(voxel_walks(SIZE)(np.random.default_rng(seed), "roaming", 25).views)
     points = memory.cloud.near
     assert len(np.unique(points["voxel"])) == len(points)
     sources, counts = np.unique(points["source"], return_counts=True)

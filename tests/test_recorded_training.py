@@ -16,7 +16,8 @@ from mfgym.data.generate import generate
 from mfgym.data.importing import import_recordings
 from mfgym.data.stages import run_depth
 from mfgym.data.store import Part, Store
-from mfgym.evaluate.metrics import psnr
+from mfgym.dream.core import Dream
+from mfgym.evaluate.metrics import frame_psnr, psnr
 from mfgym.geometry import controls
 from mfgym.geometry.camera import wrap_degrees
 from mfgym.geometry.hud import hud_mask
@@ -27,14 +28,16 @@ from mfgym.play.viewer import PlayConfig, Viewer
 from mfgym.train.config import TrainConfig
 from mfgym.train.loop import train
 from mfgym.train.vae import VaeConfig, train_vae
+from mfgym.train.validate import next_frame_psnr
 from mfgym.train.walks import RecordedWalks
 
 DREAM = "MemoryForcingMinecraft-v0"
 QUICK = {
     "preset": "tiny", "steps": 6, "round_steps": 2, "chain_after": 2, "walks": 4, "walk_frames": 18,
-    "batches": 2, "batch_frames": 16, "learning_rate": 0.03, "device": "cpu",
+    "batches": 2, "batch_frames": 16, "learning_rate": 0.03, "device": "cpu", "previews": False,
 }  # fmt: skip
-FLAGS = [f"--{name.replace('_', '-')}={value}" for name, value in QUICK.items()]
+FLAGS = [f"--{name.replace('_', '-')}={value}" for name, value in QUICK.items()][:-1]
+FLAGS.append("--no-previews")
 KILLED_WHILE_SAVING = """
 import os, runpy
 calls, fsync = [], os.fsync
@@ -67,7 +70,9 @@ def folder(tmp_path_factory):
 @pytest.fixture(scope="module")
 def run(folder):
     config = TrainConfig(data=folder / "store", out=folder / "run", **QUICK)
+    torch.set_num_threads(2)  # later runs have one, and must reach the same weights
     train(config)
+    torch.set_num_threads(1)
     return config
 
 
@@ -108,6 +113,15 @@ def test_the_model_stands_alone(run, tmp_path):
     assert viewer.voxel is None
 
 
+def test_held_out_frames_are_scored_beside_a_frozen_one(run):
+    network = load_model(run.out).requires_grad_(False)
+    walks = RecordedWalks(Store(run.data).split()[1], network.config, None)
+    rgb = np.stack([view.rgb for view in walks(np.random.default_rng(0), "roaming", 40).views])
+    scores = next_frame_psnr(Dream(network), walks)
+    assert scores["frozen frame"] == pytest.approx(frame_psnr(rgb[1:], rgb[:-1]).mean(), abs=0.01)
+    assert 10 < scores["next frame"] < 58
+
+
 def test_a_run_killed_while_saving_resumes_to_the_same_weights(run, tmp_path):
     command = [sys.executable, "-c", KILLED_WHILE_SAVING, f"--data={run.data}", f"--out={tmp_path}"]
     assert subprocess.run([*command, *FLAGS]).returncode == -9
@@ -128,7 +142,9 @@ def test_two_processes_match_one_at_the_same_total_batch(run, tmp_path):
 def test_logs_without_poses_teach_temporal_memory_alone(tmp_path):
     write_walk(tmp_path / "in/a", 0, "roaming", 24, posed=False)
     import_recordings(ImportConfig(tmp_path / "in", tmp_path / "store", hud=False))
-    train(TrainConfig(data=tmp_path / "store", out=tmp_path / "run", **QUICK | {"steps": 1}))
+    changes = {"steps": 1, "previews": True}
+    train(TrainConfig(data=tmp_path / "store", out=tmp_path / "run", **QUICK | changes))
+    assert (tmp_path / "run/previews/0000001.png").exists()
     env = gym.make(DREAM, model=tmp_path / "run")
     env.reset(seed=0)
     assert env.unwrapped.episode.memory.mode == "temporal"
@@ -174,11 +190,7 @@ def test_a_vae_trains_and_a_model_on_its_latents_plays(tmp_path):
     for steps in (1, 2):
         train_vae(VaeConfig(store, vae, "base", width=8, latent=4, steps=steps, batch_frames=1))
     changes = {"preset": "base", "layers": 1, "dim": 24, "steps": 1, "chain_after": 0, "batches": 1}
-    train(
-        TrainConfig(
-            data=store, out=tmp_path / "run", vae=str(vae), previews=False, **QUICK | changes
-        )
-    )
+    train(TrainConfig(data=store, out=tmp_path / "run", vae=str(vae), **QUICK | changes))
     assert len(list(store.glob("latents-192x112-*/*"))) == 3
     shutil.rmtree(vae)
     assert load_model(tmp_path / "run").config.latent == 4

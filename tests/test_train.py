@@ -1,16 +1,11 @@
-import subprocess
-import sys
-import time
 from dataclasses import replace
 
 import gymnasium as gym
 import numpy as np
 import pytest
-import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from mfgym.dream.core import Dream
-from mfgym.model.files import read_tensors
 from mfgym.train.batches import draw_batch
 from mfgym.train.clips import make_clips
 from mfgym.train.config import TrainConfig
@@ -26,9 +21,7 @@ QUICK = {
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     config = TrainConfig(out=tmp_path_factory.mktemp("run"), **QUICK)
-    torch.set_num_threads(2)  # later runs have one, and must reach the same weights
     train(config)
-    torch.set_num_threads(1)
     return config
 
 
@@ -46,26 +39,15 @@ def test_a_run_learns_and_leaves_curves_previews_and_a_playable_model(run):
 
 
 def test_workers_feed_a_run(tmp_path):
-    train(TrainConfig(out=tmp_path, **QUICK | {"recipe": "full", "workers": 1, "round_steps": 45}))
+    train(
+        TrainConfig(
+            out=tmp_path,
+            **QUICK | {"recipe": "full", "workers": 1, "round_steps": 45},
+            previews=False,
+        )
+    )
     curve = EventAccumulator(str(tmp_path)).Reload().Scalars("loss/colour")
     assert np.mean([point.value for point in curve[-10:]]) < 0.7 * curve[0].value
-
-
-def test_a_killed_run_resumes_to_the_same_weights(run, tmp_path):
-    flags = [f"--{name.replace('_', '-')}={value}" for name, value in QUICK.items()]
-    checkpoint = tmp_path / "checkpoint.safetensors"
-    with subprocess.Popen(
-        [sys.executable, "-m", "mfgym.train", f"--out={tmp_path}", *flags]
-    ) as job:
-        while not any(tmp_path.glob("previews/*.png")) and job.poll() is None:
-            time.sleep(0.02)
-        job.kill()
-    assert 0 < read_tensors(checkpoint, "checkpoint")[1]["progress"]["step"] < 45
-    train(replace(run, out=tmp_path))
-    resumed, unbroken = (
-        read_tensors(out / checkpoint.name, "checkpoint")[0] for out in (tmp_path, run.out)
-    )
-    torch.testing.assert_close(resumed, unbroken, atol=0, rtol=0)
 
 
 def test_another_run_is_not_overwritten(run, tmp_path):
@@ -80,7 +62,11 @@ def test_another_run_is_not_overwritten(run, tmp_path):
 
 
 def test_a_faithful_model_learns_to_predict_noise_and_plays(tmp_path):
-    train(TrainConfig(out=tmp_path, **QUICK | {"recipe": "faithful", "round_steps": 45}))
+    train(
+        TrainConfig(
+            out=tmp_path, **QUICK | {"recipe": "faithful", "round_steps": 45}, previews=False
+        )
+    )
     curve = EventAccumulator(str(tmp_path)).Reload().Scalars("loss/colour")
     assert np.mean([point.value for point in curve[-10:]]) < 0.8 * curve[0].value
     env = gym.make("MemoryForcingMinecraft-v0", model=tmp_path)

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from mfgym.geometry import camera
 from mfgym.geometry.view import SKY, WATER
-from mfgym.train.clips import walk
+from mfgym.train.walks import voxel_walks
 from mfgym.voxel.biomes import BIOMES, HELD_OUT, TRAINING
 from mfgym.voxel.world import World
 
@@ -42,7 +42,7 @@ def test_a_place_is_the_same_however_it_was_reached(x, z):
 
 @pytest.mark.parametrize(("style", "least", "most"), [("confined", 1, 8), ("roaming", 20, 200)])
 def test_walking_styles(style, least, most):
-    views, actions = walk(np.random.default_rng(1), style, 600, 4, 6)
+    views, actions = voxel_walks((4, 6))(np.random.default_rng(1), style, 600)[:2]
     places = np.array([view.pose[:3:2] for view in views])
     assert least < np.linalg.norm(places - places[0], axis=1).max() < most
     turns = np.abs(actions[:, 16])

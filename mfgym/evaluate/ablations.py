@@ -30,6 +30,7 @@ def section(shop: Workshop) -> Section:
             steps=steps, batch_frames=16, batches=2, walk_frames=72,
             round_steps=round_steps, chain_after=round_steps,
             walks=4 * min(max(steps // 100, 1), 20), device=shop.config.device,
+            previews=False,
         )  # fmt: skip
         train(run)
         dream = Dream(shared_model(run.out, shop.device))
