@@ -37,7 +37,7 @@ class ModelDepth:
     def __init__(self, device: torch.device) -> None:
         network = shared_model("small", device)
         self._estimate = DepthEstimator(network, _STEPS)
-        self.size = self.reads = network.config.height, network.config.width
+        self.size = self.reads = network.config.size
 
     def __call__(self, rgb: np.ndarray, poses: np.ndarray, posed: bool) -> Estimate:
         """For a window of pictures of size `reads`, views of size `size`."""

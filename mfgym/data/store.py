@@ -64,6 +64,13 @@ class Store:
         return [e for e in self.episodes[index::count] if not e.stage(stage).exists()]
 
 
+def share_out(parts: list[Part], count: int, rng: np.random.Generator) -> list[tuple[Part, int]]:
+    """The parts that `count` random frames fall in, each with its number of them."""
+    weights = np.array([part.frames for part in parts])
+    shares = rng.multinomial(count, weights / weights.sum())
+    return [(part, share) for part, share in zip(parts, shares.tolist(), strict=True) if share]
+
+
 def run_stage(
     title: str, episodes: list[Episode], work: Callable[[Episode], None], pool: Executor
 ) -> None:

@@ -8,10 +8,12 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from mfgym.land.network import LandModel
-from mfgym.model.device import fastest_autocast, step_fastest
+from mfgym.model.device import fastest_autocast
 from mfgym.train.config import TrainConfig
 from mfgym.train.maps import Examples, Lesson, fit_palette, survey_world
+from mfgym.train.optimisers import Optimisers
 from mfgym.train.report import Report
+from mfgym.train.team import Team
 
 WIDTH = 256
 _MAPS, _PALETTE, _EXAMPLES = 4, 5, 6  # random streams
@@ -32,12 +34,9 @@ def train_land(
     model.palette.copy_(torch.from_numpy(palette))
     model.reach.fill_(round(max(source.reach for source in maps)))
     model.to(device)
-    hidden = {n: p for n, p in model.named_parameters() if p.ndim == 2 and len(p) >= WIDTH}
-    others = [p for n, p in model.named_parameters() if n not in hidden]
-    optimisers = (
-        torch.optim.Muon(hidden.values(), weight_decay=0.05, adjust_lr_fn="match_rms_adamw"),
-        torch.optim.AdamW(others, betas=(0.9, 0.98), weight_decay=0.0, fused=True),
-    )
+    named = dict(model.named_parameters())
+    hidden = [name for name, p in named.items() if p.ndim == 2 and len(p) >= WIDTH]
+    optimisers, alone = Optimisers(named, hidden, {}), Team(0, 1, device)
 
     def batch(step: int) -> Examples:
         rng = np.random.default_rng([config.seed, _EXAMPLES, step])
@@ -50,14 +49,11 @@ def train_land(
         examples, upcoming = upcoming.result(), pool.submit(batch, step + 1)
         with fastest_autocast(device):
             terms = _losses(model, examples)
-        model.zero_grad()
-        terms.sum().backward()
-        torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0, error_if_nonfinite=True)
         share = min(1, (step + 1) / 50, (1 - step / config.land_steps) / 0.7)
-        for optimiser in optimisers:
-            optimiser.param_groups[0]["lr"] = config.learning_rate * share
-            step_fastest(optimiser)
-        report.plot("land", zip(_TERMS, terms.tolist(), strict=True), step)
+        losses = optimisers.update(
+            [optimisers.gradients(terms)], alone, config.learning_rate * share
+        )
+        report.plot("land", zip(_TERMS, losses, strict=True), step)
     return model
 
 

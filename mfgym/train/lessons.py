@@ -9,7 +9,7 @@ import numpy as np
 from mfgym.data.depth import add_depth
 from mfgym.data.latents import Latents
 from mfgym.data.replay import is_game
-from mfgym.data.store import Part, Store
+from mfgym.data.store import Part, Store, share_out
 from mfgym.geometry.view import View, stack
 from mfgym.model.network import Denoiser
 from mfgym.train.config import TrainConfig
@@ -49,8 +49,8 @@ def prepare(config: TrainConfig, network: Denoiser, team: Team, pool: Executor) 
 
     abouts = [part.episode.about for part in training]
     imported = [part for part in training if part.episode.about.format != "voxel"]
-    hud, logs = any(a.hud for a in abouts), [part.log()[0] for part in imported[:_REPLAYED]]
-    game = hud or (bool(logs) and is_game(logs))
+    hud = any(a.hud for a in abouts)
+    game = hud or (bool(imported) and is_game([part.log()[0] for part in imported[:_REPLAYED]]))
     _describe(network, _starts(validation, shape.size), retrieves and walks.returns, hud, game)
     network.set_land(None)  # it would sketch the voxel world
     share = sum(a.revisits for a in abouts) / sum(a.usable for a in abouts)
@@ -75,11 +75,9 @@ def _describe(
 def _starts(parts: list[Part], size: tuple[int, int]) -> View:
     """Held-out frames; if possible, with the player on the ground and looking ahead."""
     rng, views = np.random.default_rng(0), []
-    weights = np.array([part.frames for part in parts])
-    for part, count in zip(parts, rng.multinomial(_STARTS, weights / weights.sum()), strict=True):
-        if count:
-            log, _ = part.log()
-            level = log.usable & (log.poses[:, 1] % 1 == 0) & (np.abs(log.poses[:, 3]) < 35)
-            frames = np.flatnonzero(level if level.any() else log.usable)
-            views += part.episode.views(rng.permutation(frames)[:count].tolist(), log.poses, size)
+    for part, count in share_out(parts, _STARTS, rng):
+        log, _ = part.log()
+        level = log.usable & (log.poses[:, 1] % 1 == 0) & (np.abs(log.poses[:, 3]) < 35)
+        frames = np.flatnonzero(level if level.any() else log.usable)
+        views += part.episode.views(rng.permutation(frames)[:count].tolist(), log.poses, size)
     return stack(views)

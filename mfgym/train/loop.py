@@ -78,8 +78,8 @@ class _Run:
         config, progress, network = state.config, state.progress, state.network
         began, cpu_began, first = time.monotonic(), time.process_time(), progress.step
         report.status(first, "walking")
-        batches = range(0) if stream else team.share(config.batches)
-        clips = feed.walk_round(config, self.lessons.training, first, network, batches, self.pool)
+        walks, own = self.lessons.training, team.share(config.batches)
+        clips = {} if stream else feed.walk_round(config, walks, first, network, own, self.pool)
         waits = [time.monotonic() - began]
 
         def source(index: int, rng: np.random.Generator) -> Batch:

@@ -85,7 +85,8 @@ class TrainState:
         changed = [name for name in _FIXED if started[name] != getattr(config, name)]
         if (started["data"] is None) != (config.data is None):  # a store may be moved
             changed.append("data")
-        for name in changed:
+        if changed:
+            name = changed[0]
             raise ValueError(
                 f"{config.out} was started with --{name} {started[name]}; "
                 "pass the same to resume it, or choose another --out"

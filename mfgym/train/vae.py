@@ -10,7 +10,7 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from mfgym.data.store import Part, Store
+from mfgym.data.store import Part, Store, share_out
 from mfgym.model.codec import autoencoder_class
 from mfgym.model.config import PRESETS
 from mfgym.model.device import fastest_autocast
@@ -138,11 +138,10 @@ def _initialise(vae: Any) -> None:
 def _colours(
     parts: list[Part], rng: np.random.Generator, count: int, size: tuple[int, int]
 ) -> Tensor:
-    weights, pictures = np.array([part.frames for part in parts]), []
-    for part, own in zip(parts, rng.multinomial(count, weights / weights.sum()), strict=True):
-        if own:
-            frames = rng.choice(np.flatnonzero(part.log()[0].usable), own)
-            pictures.append(part.episode.pictures(frames, size))
+    pictures = []
+    for part, own in share_out(parts, count, rng):
+        frames = rng.choice(np.flatnonzero(part.log()[0].usable), own)
+        pictures.append(part.episode.pictures(frames, size))
     return encode_colour(torch.from_numpy(np.concatenate(pictures)))
 
 
