@@ -1,4 +1,6 @@
 import copy
+from functools import partial
+from itertools import product
 
 import numpy as np
 import pytest
@@ -8,12 +10,13 @@ from hypothesis import strategies as st
 
 from mfgym.dream.core import Dream
 from mfgym.evaluate.scenery import scenery
-from mfgym.geometry import controls
+from mfgym.geometry import camera, controls
 from mfgym.geometry.view import SKY, WATER, stack
 from mfgym.land import columns, survey
 from mfgym.land.land import Land
 from mfgym.land.tint import tints
-from mfgym.memory.guide import draw_guide
+from mfgym.memory.guide import Guide
+from mfgym.memory.sky import Sky
 from mfgym.model.files import load_model
 from mfgym.voxel.biomes import BIOMES
 from mfgym.voxel.film import film
@@ -156,11 +159,19 @@ def test_scenery_sees_trees_and_a_body_that_ignores_the_ground():
         assert getattr(scenery(moved), fault) > 0.3
 
 
-def test_a_painted_view_gives_other_cameras_its_sky_alone():
-    view = first_view(World(1, "plains"))
-    turned = view.pose + np.array([0, 0, 0, 0, 10])
-    given, painted = (draw_guide(turned, [], view, [flag]) for flag in (False, True))
-    assert (given.surface != SKY).mean() > 0.3
-    assert (painted.surface == SKY).all()
-    assert painted.quality[..., 0].any()
-    np.testing.assert_array_equal(draw_guide(view.pose, [], view, [True]).rgb, view.rgb)
+def test_an_invented_sky_keeps_what_was_seen_and_has_clouds_all_round(network):
+    view, skies = first_view(World(1, "plains")), []
+    for seed in (0, 1):
+        sky = Sky([view])
+        sky.complete(partial(network.clouds.draw, rng=np.random.default_rng(seed)))
+        for pitch, yaw in product((-80, -45, 0), range(0, 360, 50)):
+            pose = np.array([0, 0, 0, pitch, yaw], float)
+            sky.show(pose, np.ones(SIZE, bool), guide := Guide.empty(*SIZE))
+            assert guide.depth[(camera.pixel_rays(*SIZE) @ camera.rotation(pose)[1]) > 0].all()
+            skies += [guide.rgb[..., 0]] * (pitch == -80)
+        sky.show(view.pose, view.surface == SKY, guide := Guide.empty(*SIZE))
+        assert not guide.depth[view.surface != SKY].any()
+        assert np.median(np.abs(guide.rgb - view.rgb.astype(int))[view.surface == SKY]) == 0
+    cloudy = np.reshape(skies, (2, -1)) > 180
+    assert 0.05 < cloudy.mean() < 0.45
+    assert (cloudy[0] != cloudy[1]).mean() > 0.1

@@ -11,6 +11,7 @@ from mfgym.geometry import camera
 from mfgym.geometry import controls as c
 from mfgym.geometry.body import Body, move
 from mfgym.geometry.view import SKY, SOLID, View
+from mfgym.memory import spatial
 from mfgym.memory.cloud import PointCloud
 from mfgym.memory.ground import Ground
 from mfgym.memory.guide import draw_guide
@@ -171,3 +172,13 @@ def test_physics_on_points_follows_physics_on_blocks():
         climbed += true.y != start.y
     assert climbed >= 4
     assert np.mean(np.array(errors) < 0.5) > 0.9
+
+
+def test_a_full_memory_forgets_what_is_farthest(monkeypatch):
+    monkeypatch.setattr(spatial, "CAPACITY", 12)
+    memory = remembering([wall(40 * i + 5, camera_z=40 * i) for i in range(30)])
+    kept = sorted(memory.keyframes)
+    assert 6 < len(kept) < 12
+    assert kept == list(range(30 - len(kept), 30)) == sorted(memory.cloud.counts)
+    assert len(memory.cloud.points()) == memory.cloud.counts.total()
+    assert not memory.recall(wall(5).pose).retrieved

@@ -166,7 +166,7 @@ def test_cut_off_weights_are_named(tiny_file, share):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda tensors, header: header.update(version=3), "format version 3"),
+        (lambda tensors, header: header.update(version=99), "format version 99"),
         (lambda tensors, header: header.update(kind="checkpoint"), "holds a checkpoint"),
         (lambda tensors, header: header.pop("config"), "bad config"),
         (lambda tensors, header: header["config"].update(height=41), "bad config"),

@@ -6,6 +6,7 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from mfgym.dream.core import Dream
+from mfgym.geometry import controls
 from mfgym.train.batches import draw_batch
 from mfgym.train.clips import make_clips
 from mfgym.train.config import TrainConfig
@@ -14,14 +15,16 @@ from mfgym.train.loop import train
 QUICK = {
     "preset": "tiny", "steps": 45, "round_steps": 15, "chain_after": 15, "walks": 4,
     "walk_frames": 18, "batches": 2, "batch_frames": 16, "learning_rate": 0.03, "device": "cpu",
-    "maps": 2, "land_steps": 3,
+    "maps": 2, "land_steps": 3, "trunk_steps": 2,
 }  # fmt: skip
 
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     config = TrainConfig(out=tmp_path_factory.mktemp("run"), **QUICK)
-    train(config)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("mfgym.train.preview._COLUMNS", [(controls.FORWARD, 1, 2)])
+        train(config)
     return config
 
 
@@ -32,7 +35,7 @@ def test_a_run_learns_and_leaves_curves_previews_and_a_playable_model(run):
     assert len(losses) == 45
     assert np.mean(losses[-10:]) < 0.7 * np.mean(losses[:10])
     assert {"0000015", "0000045"} <= {path.stem for path in run.out.glob("previews/*.png")}
-    env = gym.make("MemoryForcingMinecraft-v0", model=run.out)
+    env = gym.make("MemoryForcingMinecraft-v0", model=run.out, task="find_tree")
     env.reset(seed=0)
     assert env.step(1)[0].shape == (40, 48, 3)
     assert env.unwrapped.episode.land is not None

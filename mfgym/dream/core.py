@@ -1,6 +1,8 @@
 """The batched core. The env, the viewer and Chained Forward Training all step through it."""
 
+import math
 from collections.abc import Iterable
+from functools import partial
 
 import numpy as np
 import torch
@@ -9,13 +11,17 @@ from torch import Tensor
 from mfgym.dream.depth import DepthEstimator
 from mfgym.dream.episode import Episode
 from mfgym.geometry.body import Body, Momentum, lifted, move
-from mfgym.geometry.view import View, stack
+from mfgym.geometry.view import SKY, View, stack
 from mfgym.land.land import Land
+from mfgym.memory.sky import Sky
 from mfgym.memory.spatial import Memory, MemoryMode, Recall
 from mfgym.model import diffusion, inputs
 from mfgym.model.cache import CACHES, CacheMode
 from mfgym.model.context import CachedContext
 from mfgym.model.network import Denoiser
+from mfgym.threads import spread
+
+_CPU_BATCH = 4
 
 
 class Dream:
@@ -58,6 +64,12 @@ class Dream:
             context.commit()
         return episode
 
+    def adopt(self, episode: Episode) -> None:
+        """Take over an episode that other weights began. Its world stays, and its context goes."""
+        episode.cache, episode.encodings = type(episode.cache)(self.config.window), {}
+        if episode.land and self.network.land:
+            episode.land.adopt(self.network.land)
+
     def step(
         self, episodes: list[Episode], actions: np.ndarray, poses: np.ndarray | None = None
     ) -> None:
@@ -68,13 +80,11 @@ class Dream:
                 self._move(episode, action)
         else:
             _place(episodes, poses)
-        size, level = (self.config.height, self.config.width), diffusion.top_level(self.config)
+        jobs: list[np.ndarray] = []
         for landed in {episode.on_land for episode in episodes}:
             rows = [i for i, e in enumerate(episodes) if e.on_land == landed]
-            group, levels = [episodes[i] for i in rows], np.full(len(rows), level)
-            sketches = [e.land.sketch(e.body.pose, *size) for e in group if landed and e.land]
-            steps = self._painting_steps if landed else self.denoise_steps
-            _remember(group, self._draw(group, actions[rows], None, levels, steps, sketches))
+            jobs += np.array_split(rows, self._jobs_for(len(rows)))
+        spread(lambda rows: self._dream_on([episodes[i] for i in rows], actions[rows]), jobs)
 
     def follow(
         self,
@@ -114,6 +124,21 @@ class Dream:
                 episode.ground.passed(episode.body)
                 episode.memory.remember(view)
 
+    def _jobs_for(self, count: int) -> int:
+        """On a CPU, small batches side by side beat a large one on all threads."""
+        if self.network.device.type != "cpu":
+            return 1
+        threads = torch.get_num_threads()
+        return min(count, threads * math.ceil(count / (threads * _CPU_BATCH)))
+
+    def _dream_on(self, episodes: list[Episode], actions: np.ndarray) -> None:
+        """Draw and remember the next frames of episodes that are all on land, or all without."""
+        landed, size = episodes[0].on_land, self.config.size
+        sketches = [e.land.sketch(e.body.pose, *size) for e in episodes if landed and e.land]
+        levels = np.full(len(episodes), diffusion.top_level(self.config))
+        steps = self._painting_steps if landed else self.denoise_steps
+        _remember(episodes, self._draw(episodes, actions, None, levels, steps, sketches))
+
     def _move(self, episode: Episode, action: np.ndarray) -> None:
         model, memory = self.network.land, episode.memory
         if model is None or not episode.wants_land or memory.mode != "geometry":
@@ -122,7 +147,10 @@ class Dream:
             return
         if episode.land is None:
             views = list((memory.keyframes | {memory.steps: memory.latest}).values())
-            episode.land = Land(model, views, episode.generator.initial_seed())
+            seed = episode.generator.initial_seed()
+            episode.land, episode.sky = Land(model, views, seed), Sky(views)
+            if clouds := self.network.clouds:
+                episode.sky.complete(partial(clouds.draw, rng=np.random.default_rng([seed, 1])))
             episode.surveyed, episode.on_land = memory.steps, True
         episode.land.approach(model, episode.body.pose)
         if not episode.on_land:  # it walked without the land, perhaps into a hill
@@ -146,13 +174,22 @@ class Dream:
         recalls = [
             e.memory.recall(e.body.pose, e.surveyed if e.on_land else None) for e in episodes
         ]
+        for episode, sketch, recall in zip(episodes, sketches or [], recalls, strict=False):
+            if episode.on_land and episode.sky and not recall.guide.exact:
+                episode.sky.show(sketch.pose, sketch.surface == SKY, recall.guide)
         before = np.stack([episode.view.pose for episode in episodes])
         guides = stack([recall.guide for recall in recalls])
         shown = [_as_shown(*pair) for pair in zip(sketches or [], recalls, strict=False)]
-        sketch = stack(shown) if shown else None
         last = np.stack([e.view.rgb for e in episodes]) if network.previous else None
         known = inputs.conditions(
-            guides, actions, before, poses, network.device, True, sketch, last
+            guides,
+            actions,
+            before,
+            poses,
+            network.device,
+            True,
+            stack(shown) if shown else None,
+            last,
         )
         scene = network.prepare(known)
         context = self._context(episodes, recalls, poses)

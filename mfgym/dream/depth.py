@@ -6,8 +6,7 @@ import torch.nn.functional as F
 
 from mfgym.geometry.view import View
 from mfgym.model import diffusion, inputs
-from mfgym.model.cache import WindowCache
-from mfgym.model.context import CachedContext
+from mfgym.model.context import lone_frames
 from mfgym.model.files import shared_model
 from mfgym.model.network import Denoiser
 
@@ -31,7 +30,7 @@ class DepthEstimator:
         frames = torch.cat([colour, noise[:, 3:].expand(count, -1, -1, -1)], 1).to(network.device)
         levels = torch.tensor([[0, 1]] * count).to(frames)
         scene = network.prepare(inputs.unguided(network.config, poses, network.device, posed))
-        context = CachedContext(network.rope, [WindowCache(1)] * count, [1] * count)
+        context = lone_frames(network.rope, count)
         found = diffusion.sample(network, frames, levels, self._steps, scene, context).geometry
         assert found is not None
         arrays = [

@@ -8,6 +8,7 @@ from mfgym.geometry.body import Body
 from mfgym.geometry.view import View
 from mfgym.land.land import Land
 from mfgym.memory.ground import Ground
+from mfgym.memory.sky import Sky
 from mfgym.memory.spatial import Memory, Recall
 from mfgym.model.cache import WindowCache
 
@@ -20,6 +21,7 @@ class Episode:
     generator: torch.Generator  # its own, so that batch neighbours cannot alter its noise
     wants_land: bool  # if so, it is surveyed from the keyframes when the body first moves itself
     land: Land | None = None
+    sky: Sky | None = None  # over the land
     on_land: bool = False  # whether the latest step used it, which it does not with memory off
     surveyed: int | None = None  # the last step before there was land
     ground: Ground = field(default_factory=Ground)

@@ -12,7 +12,7 @@ from mfgym.geometry.trace import Vector, trace
 from mfgym.geometry.view import LEAVES, SKY, SOLID, TRUNK, WATER, View, stack
 from mfgym.land import columns as c
 from mfgym.land import invent, survey
-from mfgym.land.network import LandModel, home_of, nearest_colours
+from mfgym.land.network import COLOURS, WET_COLOURS, LandModel, home_of, nearest_colours
 from mfgym.land.survey import LAYERS, UNSEEN, crop
 
 _TILE, _SQUARE = 32, 192  # sides of the stored pieces, and of the part in use
@@ -29,14 +29,27 @@ class Land:
         found = self._survey = survey.survey(stack(views), math.floor(views[0].pose[1]))
         survey.stand(found, views[-1].pose)
         self._facts = survey.facts(found.cells)
-        palette = model.palette.float().cpu().numpy()
-        entries = nearest_colours(palette, found.colours, self._facts[..., survey.WET])
-        self._seen = c.settled(self._facts, entries)
-        self._home, self._sea = home_of(entries), c.sea_level(self._seen)
-        self._palette = _adapted(palette, entries, found.colours)
+        self._match_colours(model)
+        self._sea = c.sea_level(self._seen)
         self._tiles: dict[tuple[int, int], np.ndarray] = {}
         self._centre = np.full(2, np.inf)
         self.approach(model, views[-1].pose)
+
+    def adopt(self, model: LandModel) -> None:
+        """Carry on with another model, whose palette is not the one that the columns index."""
+        before = self._palette
+        self._match_colours(model)
+        entries = nearest_colours(
+            self._palette, before, np.arange(COLOURS) >= COLOURS - WET_COLOURS
+        )
+        for tile in self._tiles.values():
+            tile[..., c.COLOUR] = np.append(entries, -1)[tile[..., c.COLOUR]]
+
+    def _match_colours(self, model: LandModel) -> None:
+        palette, colours = model.palette.float().cpu().numpy(), self._survey.colours
+        entries = nearest_colours(palette, colours, self._facts[..., survey.WET])
+        self._seen, self._home = c.settled(self._facts, entries), home_of(entries)
+        self._palette: np.ndarray = _adapted(palette, entries, colours)
 
     def approach(self, model: LandModel, pose: np.ndarray) -> None:
         """Make sure that all the land in sight of a body a step from `pose` is drawn."""

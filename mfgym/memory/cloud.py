@@ -83,6 +83,14 @@ class PointCloud:
         self.counts -= Counter(self.near["source"][~keep_old].tolist())
         self.near = _joined(self.near, keep_old, new, keep_new)
 
+    def forget_farthest(self) -> bool:
+        """Drop the points of the farthest waiting chunk, and say whether there was one."""
+        if not self._far:
+            return False
+        chunk = max(self._far, key=lambda chunk: math.dist(chunk, self._centre))
+        self.counts -= Counter(self._far.pop(chunk)["source"].tolist())
+        return True
+
     def _approach(self, pose: np.ndarray) -> None:
         x, z = centre = int(pose[0] // _CHUNK), int(pose[2] // _CHUNK)
         if centre == self._centre:

@@ -51,14 +51,11 @@ class Guide(NamedTuple):
         self.quality[..., 3] = newer.quality[..., 3]
 
 
-def draw_guide(
-    pose: np.ndarray, keyframes: list[View], latest: View, painted: list[bool] | None = None
-) -> Guide:
+def draw_guide(pose: np.ndarray, keyframes: list[View], latest: View) -> Guide:
     """Reproject `keyframes` (oldest first) to `pose`, and fill their gaps from `latest`.
 
     Copies of copies drift, so the nearest camera comes first, the oldest among equals, and the
-    latest frame never displaces a keyframe for being sharper. Views `painted` over a sketch give
-    other cameras their sky alone: painting their land again is sharper than copying it.
+    latest frame never displaces a keyframe for being sharper.
     """
     views = [*keyframes, latest]
     poses = np.stack([view.pose for view in views])
@@ -67,13 +64,8 @@ def draw_guide(
         order = [int(exact.argmax())]
     else:
         away = np.linalg.norm(poses[:-1, :3] - pose[:3], axis=1).round(2)
-        if painted:  # the sky has no parallax, so its first painting is its best
-            away[painted[:-1]] = np.inf
         order = [*np.argsort(away, kind="stable"), len(keyframes)]
     sources = stack([views[i] for i in order])
-    for row, i in enumerate(order):
-        if painted and painted[i] and not exact.any():
-            _keep_open_sky(sources.depth[row], sources.surface[row])
     height, width = latest.depth.shape
     guide = Guide.empty(height, width)
     _reproject(
@@ -82,20 +74,19 @@ def draw_guide(
         camera.focal_length(height), *guide,
     )  # fmt: skip
     _close_gaps(*guide)
-    if painted:
-        stretched = (guide.quality[..., 1] > _STRETCHED) & (guide.surface != SKY)
-        for array in guide:
-            array[stretched] = 0
     guide.quality[..., 3] = 255 * exact.any()
     return guide
 
 
-@njit(cache=True, nogil=True)
-def _keep_open_sky(depth: np.ndarray, surface: np.ndarray) -> None:
-    """Zero the depth of land, and of the sky beside it that its colour has bled into."""
-    for r, c in np.ndindex(depth.shape):
-        if surface[r, c] != SKY:
-            depth[max(r - 1, 0) : r + 2, max(c - 1, 0) : c + 2] = 0
+def draw_unstretched(pose: np.ndarray, keyframes: list[View], size: tuple[int, int]) -> Guide:
+    """A guide for a frame that has a sketch: only what `keyframes` show without magnifying it."""
+    if not keyframes:
+        return Guide.empty(*size)
+    guide = draw_guide(pose, keyframes[:-1], keyframes[-1])
+    stretched = guide.quality[..., 1] > _STRETCHED
+    for array in guide:
+        array[stretched] = 0
+    return guide
 
 
 @njit(cache=True, fastmath=True, error_model="numpy")
@@ -178,18 +169,20 @@ def _cubic(t: float) -> tuple[float, float, float, float]:
 
 
 @njit(cache=True, fastmath=True)
-def _sample(picture: np.ndarray, u: float, v: float) -> tuple[float, float, float]:
+def put_colour(picture: np.ndarray, u: float, v: float, rgb: np.ndarray, i: int, j: int) -> None:
+    """Set a pixel of `rgb` to the colour of `picture` at column `u` and row `v`."""
     c, r = math.floor(u), math.floor(v)
     across, down = _cubic(u - c), _cubic(v - r)
     red = green = blue = 0.5
     for a in range(4):
-        i = min(max(r + a - 1, 0), picture.shape[0] - 1)
+        y = min(max(r + a - 1, 0), picture.shape[0] - 1)
         for b in range(4):
-            j, weight = min(max(c + b - 1, 0), picture.shape[1] - 1), down[a] * across[b]
-            red += weight * picture[i, j, 0]
-            green += weight * picture[i, j, 1]
-            blue += weight * picture[i, j, 2]
-    return red, green, blue
+            x, weight = min(max(c + b - 1, 0), picture.shape[1] - 1), down[a] * across[b]
+            red += weight * picture[y, x, 0]
+            green += weight * picture[y, x, 1]
+            blue += weight * picture[y, x, 2]
+    for channel, level in enumerate((red, green, blue)):
+        rgb[i, j, channel] = min(max(level, 0.0), 255.0)
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
@@ -250,9 +243,7 @@ def _reproject(
             s = owner[i, j]
             if s < 0:
                 continue
-            colour = _sample(colours[s], best[i, j, 1], best[i, j, 2])
-            for channel in range(3):
-                rgb[i, j, channel] = min(max(colour[channel], 0.0), 255.0)
+            put_colour(colours[s], best[i, j, 1], best[i, j, 2], rgb, i, j)
             r, c = divmod(int(best[i, j, 4]), width)
             surface[i, j], face[i, j] = surfaces[s, r, c], faces[s, r, c]
             if surface[i, j] == SKY:

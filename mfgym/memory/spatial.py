@@ -7,13 +7,15 @@ import numpy as np
 
 from mfgym.geometry.camera import same_camera
 from mfgym.geometry.view import View
-from mfgym.memory.cloud import PointCloud, Projection
-from mfgym.memory.guide import Guide, draw_guide
+from mfgym.memory.cloud import POINT, PointCloud, Projection
+from mfgym.memory.guide import Guide, draw_guide, draw_unstretched
 from mfgym.memory.overlap import by_overlap
 
 MemoryMode = Literal["geometry", "pose", "temporal"]
 MEMORY_MODES: tuple[MemoryMode, ...] = get_args(MemoryMode)
 
+CAPACITY = 1200
+"""Keyframes and points may take as many bytes as this many frames: 58 MB at 96 x 56."""
 # The share of a frame that must be new to keep it: less while few sources are visible.
 _NOVEL, _NOVEL_WITH_FEW_SOURCES = 0.10, 0.05
 # With half as many sources again as can be retrieved, one more that is only sharper is worth less.
@@ -67,21 +69,28 @@ class Memory:
         self._anchor = first
 
     def recall(self, pose: np.ndarray, given: int | None = None) -> Recall:
-        """If frames after step `given` were painted over a sketch, say so, for the guide."""
+        """Frames after step `given` were painted over a sketch. They guide their own camera
+        alone: painting their land again is sharper than copying it."""
         projection = self.cloud.project(pose, *self.latest.depth.shape)
         if self.mode == "temporal":
             return Recall({}, self._guide(pose, [], self.latest), False, projection)
         visible = projection.source[projection.source >= 0]
         if self.mode == "geometry":
-            sources, counts = np.unique(visible, return_counts=True)
-            chosen = sources[np.argsort(-counts, kind="stable")[: self.window // 2]].tolist()
+            owners, counts = np.unique(visible, return_counts=True)
+            chosen = owners[np.argsort(-counts, kind="stable")[: self.window // 2]].tolist()
         else:
             steps, poses = list(self.keyframes), np.stack([v.pose for v in self.keyframes.values()])
             chosen = [steps[i] for i in by_overlap(poses, pose, self.window // 2)]
         retrieved = {step: self.keyframes[step] for step in chosen}
-        chosen.sort()
-        painted = [] if given is None else [step > given for step in (*chosen, self.steps)]
-        guide = self._guide(pose, [retrieved[step] for step in chosen], self._anchor, painted)
+        sources = [retrieved[step] for step in sorted(chosen)]
+        if (
+            given is None
+            or same_camera(np.stack([v.pose for v in (*sources, self._anchor)]), pose).any()
+        ):
+            guide = self._guide(pose, sources, self._anchor)
+        else:
+            sources = [retrieved[step] for step in sorted(chosen) if step <= given]
+            guide = draw_unstretched(pose, sources, self.latest.depth.shape)
         old = np.count_nonzero(visible <= self.steps + 1 - self.window)
         return Recall(retrieved, guide, bool(2 * old > len(visible)), projection)
 
@@ -105,20 +114,20 @@ class Memory:
             had_points = set(self.cloud.counts) | {self.steps}
             self.cloud.add(view, self.steps)
             if self.mode != "pose":
+                while self._is_full(view) and self.cloud.forget_farthest():
+                    pass
                 for step in had_points - self.cloud.counts.keys():
                     del self.keyframes[step]
         return novel
 
-    def _guide(
-        self,
-        pose: np.ndarray,
-        keyframes: list[View],
-        latest: View,
-        painted: list[bool] | None = None,
-    ) -> Guide:
+    def _is_full(self, view: View) -> bool:
+        counts, frame = self.cloud.counts, sum(array.nbytes for array in view)
+        return len(counts) + counts.total() * POINT.itemsize / frame > CAPACITY
+
+    def _guide(self, pose: np.ndarray, keyframes: list[View], latest: View) -> Guide:
         if not self._guided:
             return Guide.empty(1, 1)
-        guide = draw_guide(pose, keyframes, latest, painted)
+        guide = draw_guide(pose, keyframes, latest)
         if self._changing and (keyframes or latest is not self.latest):
             guide.bring_up_to_date(draw_guide(pose, [], self.latest))
         return guide

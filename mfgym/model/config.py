@@ -1,6 +1,6 @@
 """The shape of a network, and the presets."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Literal
 
 PresetName = Literal["tiny", "small", "base", "paper"]
@@ -31,6 +31,10 @@ class ModelConfig:
     """Whether it paints a sketch with four samples a pixel, or with one."""
     land: int = 0
     """Width of the networks that invent the land to sketch; 0 if it has none."""
+    clouds: bool = False
+    """Whether it has the model that invents the sky over that land."""
+    trunks: bool = False
+    """Whether it has the head that judges how near tree trunks are, which `find_tree` needs."""
     latent: int = 0
     """Channels of a VAE's tokens, which then replace the convolutional stages; 0 for pixels."""
     vae: str = ""
@@ -50,7 +54,7 @@ class ModelConfig:
         patch, (rows, columns) = self._patch, self.memory_grid
         if self.height % patch or self.width % patch or self.height % rows or self.width % columns:
             raise ValueError(f"frames must divide into {patch}-pixel tokens and into memory_grid")
-        for flag in ("faithful", "sketched", "antialiased", "retrieves", "hud", "game"):
+        for flag in (field.name for field in fields(self) if type(field.default) is bool):
             if type(getattr(self, flag)) is not bool:
                 raise ValueError(f"{flag} must be true or false: {self}")
         if self.latent and (self.channels or not self.faithful or self.memory_grid != self.grid):

@@ -46,20 +46,17 @@ class CachedContext:
         self.retrieved: list[tuple[Tensor, Tensor]] = []
         self.revisiting: Tensor | None = None
         self._caches = caches
-        self._windows = [self._lay_out(*pair) for pair in zip(caches, spans, strict=True)]
+        self._earlier = [cache.read(span - 1) for cache, span in zip(caches, spans, strict=True)]
         self._latest: dict[int, tuple[Tensor, Tensor]] = {}
 
     def attend(self, layer: int, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+        """One episode and layer at a time, so that its window stays in the CPU's cache."""
         self._latest[layer] = k, v
-        attended, tokens = [], self.rope.tokens
-        for i, window in enumerate(self._windows):
-            if window is None:
-                query, keys, values = self.rope(q[i]), self.rope(k[i]), v[i]
-            else:
-                keys, values = window[0][layer], window[1][layer]
-                slot = keys.shape[1] // tokens - 1
-                query = self.rope(q[i], slot)
-                keys[:, -tokens:], values[:, -tokens:] = self.rope(k[i], slot), v[i]
+        attended = []
+        for i, earlier in enumerate(self._earlier):
+            keys = torch.cat([*(entry[0, layer] for entry in earlier), k[i]], -2)
+            values = torch.cat([*(entry[1, layer] for entry in earlier), v[i]], -2)
+            query, keys = self.rope(q[i], len(earlier)), self.rope(keys)
             attended.append(attention(query[None], keys[None], values[None]))
         return torch.cat(attended)
 
@@ -69,10 +66,7 @@ class CachedContext:
             parts = [pair[part][i] for part in (0, 1) for pair in self._latest.values()]
             cache.append(torch.stack(parts).unflatten(0, (2, -1)))
 
-    def _lay_out(self, cache: WindowCache, span: int) -> tuple[Tensor, Tensor] | None:
-        """Rotated keys and values of the frames in view, with a last slot for the new frame."""
-        earlier = cache.read(span - 1)
-        if not earlier:
-            return None
-        keys, values = torch.cat([*earlier, earlier[-1]], -2)
-        return self.rope(keys), values
+
+def lone_frames(rope: Rope, count: int) -> CachedContext:
+    """For frames that have none before them."""
+    return CachedContext(rope, [WindowCache(1)] * count, [1] * count)

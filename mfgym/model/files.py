@@ -18,7 +18,7 @@ from mfgym.model.config import ModelConfig
 from mfgym.model.device import fastest_dtype
 from mfgym.model.network import Denoiser
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 SHIPPED = ("small",)
 RUN_WEIGHTS = "model.safetensors"
 _STARTS = "starts."

@@ -1,6 +1,7 @@
 """The denoiser: a convolutional stem and decoder around a block-causal diffusion transformer."""
 
 import math
+import zlib
 from dataclasses import replace
 from itertools import pairwise
 
@@ -11,6 +12,7 @@ from torch import Tensor, nn
 
 from mfgym.geometry import camera
 from mfgym.geometry.view import SKY, SURFACES, View
+from mfgym.land.clouds import CloudModel
 from mfgym.land.network import LandModel
 from mfgym.model.codec import Codec
 from mfgym.model.config import ModelConfig
@@ -27,6 +29,7 @@ from mfgym.model.inputs import (
 )
 from mfgym.model.layers import Block, Context, Patches, Residual, Rope, fold, norm, unfold, zeroed
 from mfgym.model.previous import Previous
+from mfgym.model.trunks import TrunkHead
 
 _EMBEDDING, _LEVEL_RATES = 96, 6
 _GRID_REACH = 24.0  # blocks; farther ones are too small to line anything up with
@@ -70,6 +73,8 @@ class Denoiser(nn.Module):
         self.memory_patch = Patches(self._read, 2 * config.memory_dim, patch)
         self.memory_token = nn.Linear(2 * config.memory_dim, config.memory_dim)
         self.land = LandModel(config.land) if config.land else None
+        self.clouds = CloudModel(size) if config.clouds else None
+        self.trunks = TrunkHead() if config.trunks else None
         self.codec = Codec(config.vae) if config.vae else None
 
         # Kept out of the buffers, which follow the weights into low precision.
@@ -92,6 +97,12 @@ class Denoiser(nn.Module):
     def dtype(self) -> torch.dtype:
         return self.mix.weight.dtype
 
+    def fingerprint(self) -> int:
+        """A checksum that any training changes, as does another precision."""
+        parts = [self.mix.weight, *([self.land.rise.weight] if self.land else [])]
+        values = torch.cat([part.detach().flatten() for part in parts])
+        return zlib.crc32(values.cpu().float().numpy().tobytes())
+
     def add_sketch(self) -> None:
         """Give the network the weights that read a sketch. They start at zero."""
         assert isinstance(self.head, Head)
@@ -110,6 +121,12 @@ class Denoiser(nn.Module):
     def set_land(self, land: LandModel | None) -> None:
         self.land = land
         self.config = replace(self.config, land=land.rise.in_features if land else 0)
+
+    def set_clouds(self, clouds: CloudModel | None) -> None:
+        self.clouds, self.config = clouds, replace(self.config, clouds=clouds is not None)
+
+    def set_trunks(self, head: TrunkHead | None) -> None:
+        self.trunks, self.config = head, replace(self.config, trunks=head is not None)
 
     def frames(self, rgb: Tensor, depth: Tensor) -> Tensor:
         """What is denoised, for uint8 pictures (n, height, width, 3) and their depth."""

@@ -39,6 +39,8 @@ class TrainConfig:
     maps: int = 120
     """Worlds surveyed for the land networks, which train once the steps are done."""
     land_steps: int = 1500
+    trunk_steps: int = 3000
+    """For the head that judges `find_tree`, which trains after the land."""
     workers: int | None = None
     """Processes that keep making walks and batches, each with a set of its own: by default none on
     a CPU, and up to 14 for a GPU. With none, a run repeats exactly; with some, timing matters."""
@@ -77,7 +79,7 @@ class TrainConfig:
 
     def __post_init__(self) -> None:
         counts = ("steps", "batch_frames", "batches", "round_steps", "walks", "maps", "land_steps")
-        for name in (*counts, "save_rounds", "learning_rate"):
+        for name in (*counts, "trunk_steps", "save_rounds", "learning_rate"):
             if not getattr(self, name) > 0:
                 raise ValueError(f"{name} must be positive, not {getattr(self, name)}")
         if self.init is not None and (self.vae or self.layers or self.dim):

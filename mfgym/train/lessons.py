@@ -53,6 +53,8 @@ def prepare(config: TrainConfig, network: Denoiser, team: Team, pool: Executor) 
     game = hud or (bool(imported) and is_game([part.log()[0] for part in imported[:_REPLAYED]]))
     _describe(network, _starts(validation, shape.size), retrieves and walks.returns, hud, game)
     network.set_land(None)  # it would sketch the voxel world
+    network.set_clouds(None)
+    network.set_trunks(None)
     share = sum(a.revisits for a in abouts) / sum(a.usable for a in abouts)
     summary = (
         f"{sum(part.frames for part in training):,.0f} frames to train on and "

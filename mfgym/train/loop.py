@@ -16,6 +16,7 @@ from mfgym.model.device import fastest_autocast
 from mfgym.threads import side_by_side
 from mfgym.train import feed
 from mfgym.train.batches import Batch, draw_batch
+from mfgym.train.clouds import train_clouds
 from mfgym.train.config import TrainConfig
 from mfgym.train.land import train_land
 from mfgym.train.lessons import Lessons, prepare
@@ -25,6 +26,7 @@ from mfgym.train.preview import preview
 from mfgym.train.report import Report, reporting
 from mfgym.train.state import TrainState
 from mfgym.train.team import Team, joined
+from mfgym.train.trunks import train_trunks
 from mfgym.train.validate import next_frame_psnr
 
 _BATCHES = 2  # a random stream
@@ -67,11 +69,25 @@ class _Run:
             while state.progress.step < config.steps:
                 self._round(stream)
             del stream  # which ends its workers
-        if team.leads and config.trains_land and state.progress.land_steps != config.land_steps:
-            state.network.set_land(train_land(config, team.device, self.pool, self.report))
-            state.progress.land_steps = config.land_steps
+        if team.leads and config.trains_land:
+            self._add_helpers()
+
+    def _add_helpers(self) -> None:
+        """The small models beside the denoiser, which learn without it."""
+        state, tools = self.state, (self.team.device, self.pool, self.report)
+        config, progress, network = state.config, state.progress, state.network
+        if network.clouds is None:
+            network.set_clouds(train_clouds(config, network.config.size, self.pool, self.report))
+            state.save()
+        if progress.land_steps != config.land_steps:
+            network.set_land(train_land(config, *tools))
+            progress.land_steps = config.land_steps
             state.save()
             self._look()
+        if progress.trunk_steps != config.trunk_steps:
+            network.set_trunks(train_trunks(config, network.config.size, *tools))
+            progress.trunk_steps = config.trunk_steps
+            state.save()
 
     def _round(self, stream: Iterator[Batch] | None) -> None:
         state, report, team = self.state, self.report, self.team

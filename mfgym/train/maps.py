@@ -49,7 +49,7 @@ def survey_world(rng: np.random.Generator) -> Map:
     places = rng.uniform(-_SIDE / 2 - 4, _SIDE / 2 + 4, (_VIEWS, 2))
     for n in np.lexsort((places[:, 1] > 0, places[:, 0] > 0)):  # so that the world loads seldom
         x, z = places[n]
-        y = next(y for y in range(level + HOME) if not world.solid(math.floor(x), y, math.floor(z)))
+        y = world.ground(x, z)
         lift, pitch = (0, rng.normal(0, 6)) if n % 3 == 0 else rng.uniform((3, 10), (12, 55))
         if not world.solid(math.floor(x), math.floor(y + lift + 1.62), math.floor(z)):
             views.append(world.view(np.array([x, y + lift, z, pitch, rng.uniform(0, 360)]), *_SIZE))

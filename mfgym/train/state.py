@@ -26,7 +26,7 @@ _FIXED = ("preset", "recipe", "init", "seed", "vae", "layers", "dim", "optimiser
 # Muon suits hidden matrices; inputs, outputs, tables and biases get AdamW.
 _HIDDEN = ("blocks", "encoders", "decoders", "downs", "ups")
 _NOT_HIDDEN = ("bias", "modulation.weight", "ray.weight")
-_NOT_TRAINED = ("land.", "codec.")
+_NOT_TRAINED = ("land.", "trunks.", "codec.")
 
 
 @dataclass
@@ -35,6 +35,7 @@ class Progress:
     frames: int = 0
     cpu_seconds: float = 0.0
     land_steps: int = 0
+    trunk_steps: int = 0
 
 
 class TrainState:

@@ -1,6 +1,7 @@
 """One seeded world: it can be looked at, stood on and spawned into."""
 
 import math
+from itertools import count
 
 import numpy as np
 
@@ -37,6 +38,10 @@ class World:
         self._approach(x, z)
         block = self._blocks[x - self._x0, z - self._z0, max(y, 0)]
         return bool(block != Block.AIR and (SURFACE[block] != WATER or y < terrain.SEA_LEVEL - 1))
+
+    def ground(self, x: float, z: float) -> int:
+        """The lowest height in a column at which a block would not stop a body."""
+        return next(y for y in count() if not self.solid(math.floor(x), y, math.floor(z)))
 
     def view(self, pose: np.ndarray, height: int, width: int) -> View:
         self._approach(pose[0], pose[2])

@@ -1,0 +1,78 @@
+"""Training the head that judges `find_tree`, which takes minutes and so is not resumed part-way."""
+
+from concurrent.futures import Executor
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from mfgym.geometry import camera
+from mfgym.geometry.body import Body, lifted
+from mfgym.geometry.view import TRUNK, View, stack
+from mfgym.model.device import fastest_autocast
+from mfgym.model.trunks import TrunkHead, true_trunks
+from mfgym.train.config import TrainConfig
+from mfgym.train.optimisers import Optimisers, schedule
+from mfgym.train.report import Report
+from mfgym.train.team import Team
+from mfgym.voxel.world import World
+
+_WORLDS, _BATCHES = 7, 8  # random streams
+_VIEWS_A_WORLD, _BATCH, _STEPS_A_WORLD = 48, 48, 6
+_TERMS = ("shown", "nearness")
+
+
+def train_trunks(
+    config: TrainConfig, size: tuple[int, int], device: torch.device, pool: Executor, report: Report
+) -> TrunkHead:
+    def examples(index: int) -> tuple[np.ndarray, np.ndarray]:
+        views = views_of_trunks(np.random.default_rng([config.seed, _WORLDS, index]), size)
+        return views.rgb, true_trunks(views)
+
+    steps, count = config.trunk_steps, 1 + config.trunk_steps // _STEPS_A_WORLD
+    worlds = report.track(pool.map(examples, range(count)), count, "finding trees")
+    pictures, maps = map(np.concatenate, zip(*worlds, strict=True))
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(config.seed)
+        head = TrunkHead().to(device)
+    named = dict(head.named_parameters())
+    hidden = [name for name, p in named.items() if p.ndim == 2 and "outputs" not in name]
+    optimisers, alone = Optimisers(named, hidden, {}), Team(0, 1, device)
+    for step in report.track(range(steps), steps, "trunks"):
+        rng = np.random.default_rng([config.seed, _BATCHES, step])
+        rows, flip = rng.integers(len(maps), size=_BATCH), rng.choice([1, -1])
+        tinted = pictures[rows, :, ::flip] * rng.normal(1, 0.04, (_BATCH, 1, 1, 3)).astype("f4")
+        rgb, truth = (
+            torch.tensor(a.copy(), device=device) for a in (tinted, maps[rows, :, ::flip])
+        )
+        with fastest_autocast(device):
+            terms = _losses(head, rgb, truth)
+        rate = 2 * config.learning_rate * schedule(step, steps, 0.7)
+        losses = optimisers.update([optimisers.gradients(terms)], alone, rate)
+        report.plot("trunks", zip(_TERMS, losses, strict=True), step)
+    return head
+
+
+def _losses(head: TrunkHead, rgb: Tensor, truth: Tensor) -> Tensor:
+    (logits, near), shown = head(rgb), (truth > 0).float()
+    error = (shown * (near - truth).abs()).mean()
+    return torch.stack([F.binary_cross_entropy_with_logits(logits, shown), 15 * error])
+
+
+def views_of_trunks(rng: np.random.Generator, size: tuple[int, int]) -> View:
+    """Views of a new world. Most are from near a trunk that the one before showed."""
+    world = World.draw(rng)
+    views = [world.view(world.spawn().pose, *size)]
+    while len(views) < _VIEWS_A_WORLD:
+        last, place, yaw = views[-1], rng.uniform(-16, 16, 2), rng.uniform(-180, 180)
+        if len(trunks := np.argwhere(last.surface == TRUNK)) and rng.random() < 0.8:
+            pixel = tuple(trunks[rng.integers(len(trunks))])
+            ray = camera.rotation(last.pose) @ camera.pixel_rays(*size)[pixel]
+            trunk, angle = (last.pose[:3] + last.depth[pixel] * ray)[::2], np.radians(yaw)
+            place = trunk - rng.lognormal(1, 0.6) * np.array([-np.sin(angle), np.cos(angle)])
+            yaw += rng.normal(0, 25)
+        pitch = np.clip(rng.choice([0, 15, 45]) * rng.normal(), -90, 90)
+        pose = np.array([place[0], world.ground(*place), place[1], pitch, yaw])
+        views.append(world.view(lifted(Body.standing(pose), world.solid).pose, *size))
+    return stack(views)
