@@ -8,16 +8,17 @@ import math
 import os
 import subprocess
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import gymnasium as gym
 import numpy as np
 
 from mfgym.data.episode import fit_picture
 from mfgym.env.actions import ActionSpace
-from mfgym.env.base import Info, MinecraftEnv
+from mfgym.env.base import Info, MinecraftEnv, TaskChoice
 from mfgym.geometry.camera import wrap_degrees
 from mfgym.geometry.controls import to_minedojo
 from mfgym.geometry.view import View
@@ -33,7 +34,7 @@ class MineDojoEnv(MinecraftEnv):
 
     def __init__(
         self,
-        task: str = "explore",
+        task: TaskChoice = "explore",
         actions: ActionSpace = "discrete",
         render_mode: str | None = None,
         size: tuple[int, int] = PRESETS["small"].size,
@@ -63,8 +64,9 @@ class MineDojoEnv(MinecraftEnv):
         seed, usual = int(self.np_random.integers(2**31 - 1)), self.np_random.choice(list(TRAINING))
         return self._ask({"seed": seed, "biome": biome or str(usual), "interval": _INTERVAL})
 
-    def _advance(self, action: np.ndarray) -> View:
-        return self._ask({"action": to_minedojo(action, _INTERVAL).tolist()})
+    def _advance(self, envs: Sequence[Self], actions: np.ndarray) -> list[View]:
+        requests = [{"action": to_minedojo(action, _INTERVAL).tolist()} for action in actions]
+        return [env._ask(request) for env, request in zip(envs, requests, strict=True)]
 
     def _ask(self, request: dict[str, Any]) -> View:
         game = self._game

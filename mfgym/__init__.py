@@ -6,5 +6,13 @@ from importlib.util import find_spec
 if find_spec("gymnasium"):
     import gymnasium
 
-    gymnasium.register("MemoryForcingMinecraft-v0", "mfgym.env.dream:DreamEnv")
-    gymnasium.register("VoxelMinecraft-v0", "mfgym.env.voxel:VoxelEnv")
+    gymnasium.register(
+        "MemoryForcingMinecraft-v0",
+        "mfgym.env.dream:DreamEnv",
+        vector_entry_point="mfgym.env.vector:dreams",
+    )
+    gymnasium.register(
+        "VoxelMinecraft-v0",
+        "mfgym.env.voxel:VoxelEnv",
+        vector_entry_point="mfgym.env.vector:voxel_worlds",
+    )

@@ -16,8 +16,9 @@ MINEDOJO_NOOP = [0, 0, 0, 12, 12, 0, 0, 0]
 
 @pytest.mark.parametrize("actions", ["discrete", "minedojo", "vpt"])
 @pytest.mark.parametrize("name", IDS)
-def test_both_checkers_pass(name, actions):
-    env = gym.make(name, actions=actions).unwrapped
+def test_both_checkers_pass(name, actions, tiny_file):
+    model = {"model": tiny_file} if name == DREAM and actions != "discrete" else {}
+    env = gym.make(name, actions=actions, **model).unwrapped
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         # The vpt camera is in degrees.
@@ -110,17 +111,6 @@ def test_bad_input_leaves_the_episode_unharmed(actions, good, bad, tmp_path):
 def test_bad_arguments_are_named(name):
     with pytest.raises(ValueError, match=f"{name}.*'nonsense'"):
         gym.make(DREAM, **{name: "nonsense"})
-
-
-def test_explore_pays_once_for_each_column_and_truncates():
-    env = gym.make(VOXEL)
-    env.reset(seed=0)
-    steps = [env.step(action) for action in [1] * 30 + [2] * 30 + [0] * 940]
-    _, rewards, terminated, truncated, _ = zip(*steps, strict=True)
-    assert 6 <= sum(rewards[:30]) <= 10
-    assert not any(rewards[30:])
-    assert not any(terminated)
-    assert truncated.index(True) == 999
 
 
 def test_editing_an_observation_does_not_edit_the_memory():

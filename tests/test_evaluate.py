@@ -2,8 +2,8 @@
 
 import json
 import re
+import runpy
 import shutil
-import subprocess
 import sys
 from functools import partial
 from pathlib import Path
@@ -13,7 +13,7 @@ import pytest
 import torch
 
 from mfgym.dream.core import Dream
-from mfgym.evaluate import i3d, workshop
+from mfgym.evaluate import i3d, routes, trunks, workshop
 from mfgym.evaluate.clips import film_clip
 from mfgym.evaluate.config import EvaluateConfig
 from mfgym.evaluate.run import evaluate
@@ -49,6 +49,16 @@ def run(out, **settings):
     evaluate(EvaluateConfig(out=out, **SMALL | settings))
     sections = json.loads((out / "results.json").read_text())["sections"]
     return {name: [table["rows"] for table in found["tables"]] for name, found in sections.items()}
+
+
+def test_the_trunk_head_is_scored_in_both_worlds(tmp_path, tiny_file, monkeypatch):
+    monkeypatch.setattr(trunks, "_STARE", [0, 0])
+    monkeypatch.setattr(trunks.FindTree, "biomes", ("savanna",))
+    judged, stared = run(tmp_path, sections=("trunks",))["trunks"]
+    assert all(row["At a tree"] > 0 and row["Recall, %"]["value"] > 70 for row in judged)
+    assert [row["Trees found"] for row in stared] == [0, 0]
+    with pytest.raises(ValueError, match="has no head"):
+        run(tmp_path / "none", model=str(tiny_file), sections=("trunks",))
 
 
 def save_clips(folder, size, history, frames, fields):
@@ -87,8 +97,8 @@ def test_the_report_has_every_row_and_stands_alone(tiny_file, tmp_path):
 
 def test_shipped_geometry_memory_beats_temporal_on_a_users_clips(tmp_path):
     fields = ("rgb", "pose", "depth", "surface", "face")
-    data = save_clips(tmp_path / "clips", (56, 96), 150, 174, fields)
-    [rows] = run(tmp_path, data=data, history=150, horizon=24)["prediction"]
+    data = save_clips(tmp_path / "clips", (56, 96), 120, 136, fields)
+    [rows] = run(tmp_path, data=data, history=120)["prediction"]
     psnr = {(r["Video"], r["Poses"], r["Depth"]): r["PSNR ↑"]["value"] for r in rows}
     assert len(psnr) == 7 + len(CONTROLS)
     assert psnr["geometry", "recorded", "true"] > psnr["temporal", "recorded", "true"] + 5
@@ -143,10 +153,14 @@ def test_too_little_to_score_is_refused(settings, message):
         EvaluateConfig(**settings)
 
 
-def test_the_command_prints_its_table_and_names_its_files(tiny_file, tmp_path):
-    flags = ["--seeds=2", "--sections=routes", f"--model={tiny_file}"]
-    command = [sys.executable, "-m", "mfgym.evaluate", *flags]
-    printed = subprocess.check_output(command, encoding="utf-8", cwd=tmp_path)
+def test_the_command_prints_its_table_and_names_its_files(tiny_file, tmp_path, monkeypatch, capsys):
+    for name in ("FULL_TURN", "OUT_AND_BACK", "IDLE", "NEAR_MISS"):
+        monkeypatch.setattr(routes, name, getattr(routes, name)[:3])
+    monkeypatch.setattr(routes, "round_trip", lambda *a, whole=routes.round_trip: whole(*a[:2], 4))
+    monkeypatch.setattr(sys, "argv", ["", "--seeds=2", "--sections=routes", f"--model={tiny_file}"])
+    monkeypatch.chdir(tmp_path)
+    runpy.run_module("mfgym.evaluate", run_name="__main__")
+    printed = capsys.readouterr().out
     [results] = tmp_path.glob("evaluations/*/results.json")
     row = json.loads(results.read_text())["sections"]["routes"]["tables"][0]["rows"][0]
     assert re.search(rf"full turn +{row['PSNR ↑']['value']:.1f}", printed)

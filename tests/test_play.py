@@ -71,3 +71,19 @@ def test_a_bad_image_gets_one_line(tmp_path):
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     assert result.returncode == 1
     assert result.stderr.startswith(f"error: {tmp_path / 'notes.png'} is not an image")
+
+
+def test_a_saved_world_is_there_to_go_back_to(tmp_path, tiny_file):
+    config = PlayConfig(model=str(tiny_file), task="return_home", record_folder=tmp_path)
+    viewer = Viewer(config)
+    tap(viewer, pygame.K_F9)
+    assert "F5 saves" in viewer.notice
+    tap(viewer, pygame.K_F5)
+    after = viewer.dream.episode.view.rgb
+    tap(viewer, pygame.K_n)
+    tap(viewer, pygame.K_F9)
+    np.testing.assert_array_equal(viewer.dream.episode.view.rgb, after)
+    [path] = tmp_path.iterdir()
+    later = Viewer(PlayConfig(model=str(tiny_file), world=path))
+    later.tick()
+    np.testing.assert_array_equal(later.dream.episode.view.rgb, after)

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import torch
 from recordings import write_walk
+from stable_baselines3 import PPO
 
 from mfgym.data.config import DepthConfig, GenerateConfig, ImportConfig
 from mfgym.data.generate import generate
@@ -25,6 +26,7 @@ from mfgym.model.config import PRESETS
 from mfgym.model.files import load_model, read_tensors
 from mfgym.model.network import Denoiser
 from mfgym.play.viewer import PlayConfig, Viewer
+from mfgym.sb3 import make_vec_env
 from mfgym.train.config import TrainConfig
 from mfgym.train.loop import train
 from mfgym.train.vae import VaeConfig, train_vae
@@ -90,6 +92,14 @@ def test_walks_keep_to_one_stretch_and_revisits_are_mined_without_minedojo(folde
         turns = walk.actions[walk.first + 1 :, controls.YAW]
         np.testing.assert_allclose(wrap_degrees(np.diff(seen[:, 4])), turns, atol=1e-3)
         assert (walk.first > 0) == walk.returns
+
+
+def test_ppo_trains_in_it(run):
+    model = PPO("CnnPolicy", make_vec_env(DREAM, 2, model=run.out), n_steps=4, batch_size=8)
+    before = model.policy.action_net.weight.clone()
+    assert (model.learn(8).policy.action_net.weight != before).any()
+    with pytest.raises(ValueError, match="needs a head"):
+        gym.make(DREAM, model=run.out, task="find_tree")
 
 
 def test_the_model_stands_alone(run, tmp_path):

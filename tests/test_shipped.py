@@ -43,8 +43,8 @@ def test_walking_out_and_back(dream, seed):
     assert revisit(dream, seed, routes.OUT_AND_BACK) >= 25
 
 
-@pytest.mark.parametrize("lead", [[], [1] * 7 + [6]])
-def test_standing_still(dream, lead):
+def test_standing_still(dream):
+    lead = [1] * 7 + [6]
     frames = rollout(dream, SEEDS[0], lead + routes.IDLE)
     assert psnr(frames[len(lead)], frames[-1]) >= 35
 

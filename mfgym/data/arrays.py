@@ -19,12 +19,13 @@ def check_zip(archive: zipfile.ZipFile, limit: int) -> None:
         raise ValueError(f"its {damaged} is damaged")
 
 
-def read_npz(path: Path, names: Collection[str], limit: int) -> dict[str, np.ndarray]:
-    """Those of the named arrays that it has. A ValueError gives the cause, but not the path."""
+def read_npz(path: Path, names: Collection[str] | None, limit: int) -> dict[str, np.ndarray]:
+    """All its arrays, or those of the named ones that it has. A ValueError gives the cause, but
+    not the path."""
     try:
         with path.open("rb") as raw, NpzFile(raw, allow_pickle=False) as file:
             assert file.zip is not None
             check_zip(file.zip, limit)
-            return {name: np.asarray(file[name]) for name in names if name in file}
+            return {name: np.asarray(file[name]) for name in names or file if name in file}
     except (TokenError, *UNREADABLE_ZIP) as error:
         raise ValueError(str(error)) from error

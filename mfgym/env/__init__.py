@@ -1,1 +1,6 @@
-"""The two Gymnasium envs, with their actions and tasks."""
+"""The Gymnasium envs, their actions, tasks and snapshots."""
+
+from mfgym.env.snapshot import Snapshot
+from mfgym.env.task import Seen, Task
+
+__all__ = ["Seen", "Snapshot", "Task"]

@@ -1,7 +1,9 @@
 """`MemoryForcingMinecraft-v0`"""
 
 import os
+from collections.abc import Sequence
 from numbers import Integral
+from typing import Any, Self
 
 import numpy as np
 
@@ -10,11 +12,11 @@ from mfgym.dream.core import Dream
 from mfgym.dream.episode import Episode
 from mfgym.dream.screenshot import place_screenshot
 from mfgym.env.actions import ActionSpace
-from mfgym.env.base import MinecraftEnv, check_choice
+from mfgym.env.base import MinecraftEnv, TaskChoice, check_choice
 from mfgym.env.images import read_image
 from mfgym.geometry.hud import without_hud
 from mfgym.geometry.view import View, take
-from mfgym.memory.spatial import MEMORY_MODES, MemoryMode
+from mfgym.memory.spatial import MEMORY_MODES, Memory, MemoryMode
 from mfgym.model.cache import CACHES, CacheMode
 from mfgym.model.device import pick_device
 from mfgym.model.files import shared_model
@@ -34,7 +36,7 @@ class DreamEnv(MinecraftEnv):
 
     def __init__(
         self,
-        task: str = "explore",
+        task: TaskChoice = "explore",
         actions: ActionSpace = "discrete",
         render_mode: str | None = None,
         model: str | os.PathLike[str] = "small",
@@ -56,10 +58,11 @@ class DreamEnv(MinecraftEnv):
                 f"{model} never trained with retrieved frames, so it has no {memory} memory; "
                 'use memory="temporal"'
             )
-        super().__init__(network.config.size, task, actions, render_mode)
-        self.network = network
+        trunks = network.trunks.judge if network.trunks else None
+        super().__init__(network.config.size, task, actions, render_mode, trunks)
+        self.network, self.device = network, network.device
         self._dream: Dream = Dream(network, denoise_steps)
-        self._memory: MemoryMode = memory or network.config.memory
+        self._mode: MemoryMode = memory or network.config.memory
         self._cache: CacheMode = cache
 
     def _read_option(self, name: str, value: object) -> object:
@@ -80,7 +83,7 @@ class DreamEnv(MinecraftEnv):
         if given is None and starts is None:
             world = World.draw(rng, biome)
             first = world.view(world.spawn().pose, *self._size)
-            self.episode = dream.start(first, world.seed, self._memory, self._cache)
+            self.episode = dream.start(first, world.seed, self._mode, self._cache)
             return first
 
         before: list[np.ndarray] = []
@@ -94,15 +97,29 @@ class DreamEnv(MinecraftEnv):
             first = place_screenshot(dream.estimate, last)
             first = without_hud(first) if dream.config.hud else first
         seed = int(rng.integers(2**31))
-        self.episode = dream.start(first, seed, self._memory, self._cache, False, before)
+        self.episode = dream.start(first, seed, self._mode, self._cache, False, before)
         if given is not None:
             dream.observe([self.episode], given.actions[None, 1:], [given.views[1:]])
         return self.episode.view
 
-    def _advance(self, action: np.ndarray) -> View:
-        self._dream.step([self.episode], action[None])
-        return self.episode.view
+    def _advance(self, envs: Sequence[Self], actions: np.ndarray) -> list[View]:
+        self._dream.step([env.episode for env in envs], actions)
+        return [env.episode.view for env in envs]
 
-    def _memory_state(self) -> tuple[int, bool]:
-        recall = self.episode.recall
-        return len(self.episode.memory.keyframes), recall is not None and recall.revisiting
+    def _memory(self) -> Memory:
+        return self.episode.memory
+
+    def _revisiting(self) -> bool:
+        return self.episode.recall is not None and self.episode.recall.revisiting
+
+    def _kind(self) -> dict[str, Any]:
+        traits = ("window", "faithful", "retrieves", "hud", "game")
+        return super()._kind() | {name: getattr(self.network.config, name) for name in traits}
+
+    def _world_state(self) -> dict[str, Any]:
+        return {"episode": self.episode, "weights": self.network.fingerprint()}
+
+    def _restore_world(self, state: dict[str, Any]) -> None:
+        self.episode = state["episode"]
+        if state["weights"] != self.network.fingerprint():
+            self._dream.adopt(self.episode)

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from mfgym.model.cache import CacheMode
 
-SectionName = Literal["routes", "prediction", "efficiency", "loops", "walks", "ablations"]
+SectionName = Literal["routes", "prediction", "efficiency", "loops", "walks", "trunks", "ablations"]
 
 
 class Sizes(NamedTuple):
@@ -35,7 +35,7 @@ class EvaluateConfig:
     overwrite: bool = False
     """Replace results that are already in --out."""
     sections: tuple[SectionName, ...] = ()
-    """By default all but `ablations`, which trains six models; with --data, `prediction`."""
+    """By default all but `trunks` and `ablations`; with --data, `prediction`."""
     quick: bool = False
     """A first look in a few minutes: small sizes, two of the loops, and no `routes`."""
     seeds: int | None = None

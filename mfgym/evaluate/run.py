@@ -6,7 +6,7 @@ from datetime import datetime
 from pathlib import Path
 
 from mfgym.env.images import read_image
-from mfgym.evaluate import ablations, efficiency, i3d, loops, prediction, revisit, walks
+from mfgym.evaluate import ablations, efficiency, i3d, loops, prediction, revisit, trunks, walks
 from mfgym.evaluate.config import EvaluateConfig, SectionName
 from mfgym.evaluate.report import RESULTS, Report
 from mfgym.evaluate.results import Section
@@ -18,6 +18,7 @@ _SECTIONS: dict[SectionName, Callable[[Workshop], Section]] = {
     "efficiency": efficiency.section,
     "loops": loops.section,
     "walks": walks.section,
+    "trunks": trunks.section,
     "ablations": ablations.section,
 }
 
@@ -45,6 +46,8 @@ def _check_inputs(shop: Workshop) -> None:
         read_image(config.image, *shop.size)
     if config.data is not None and not {"prediction", "efficiency"} & set(config.chosen):
         raise ValueError("only the sections prediction and efficiency read --data")
+    if "trunks" in config.chosen and shop.dream.network.trunks is None:
+        raise ValueError(f"{config.model} has no head that judges trunks")
     if "efficiency" in config.chosen:
         shop.own_clips(sizes.episode_steps)
     own = shop.own_clips(sizes.history + sizes.horizon) if "prediction" in config.chosen else []
@@ -54,5 +57,5 @@ def _check_inputs(shop: Workshop) -> None:
             f"FVD needs {i3d.LEAST_CLIPS} runs of {i3d.CLIP_FRAMES} dreamed frames, and these "
             f"settings give {runs}; score more clips (--seeds) or a longer --horizon"
         )
-    if set(config.chosen) - {"routes", "efficiency"}:
+    if set(config.chosen) - {"routes", "efficiency", "trunks"}:
         _ = shop.judge

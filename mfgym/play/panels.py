@@ -28,6 +28,7 @@ _HELP = (
     ("V", "voxel world beside"),
     ("R", "record"),
     ("C", "save point cloud"),
+    ("F5, F9", "save, load world"),
     ("N", "new world"),
     ("esc", "free mouse, quit"),
 )
