@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from mfgym.dream.core import Dream
 from mfgym.evaluate.scenery import scenery
 from mfgym.geometry import camera, controls
-from mfgym.geometry.view import SKY, WATER, stack
+from mfgym.geometry.view import SKY, TRUNK, WATER, stack
 from mfgym.land import columns, survey
 from mfgym.land.land import Land
 from mfgym.land.tint import tints
@@ -157,6 +157,18 @@ def test_scenery_sees_trees_and_a_body_that_ignores_the_ground():
         shift = np.array([0, lift, 0, 0, 0])
         moved = [v._replace(pose=v.pose + shift) if t % 5 else v for t, v in enumerate(views)]
         assert getattr(scenery(moved), fault) > 0.3
+
+
+def test_no_trunk_is_invented_beside_the_start(network):
+    model = copy.deepcopy(network.land)
+    model.reach.fill_(8)
+    model.capping[2].bias[columns.WATERY + 1 :] += 5  # a dense forest
+    view = first_view(World(1, "plains"))
+    land = Land(model, [view], 0)
+    around = [land.sketch(view.pose + np.array([0, 0, 0, 0, 45 * i]), *SIZE) for i in range(8)]
+    around = stack(around)
+    distances = around.depth * np.linalg.norm(camera.pixel_rays(*SIZE), axis=-1)
+    assert 3.4 < distances[around.surface == TRUNK].min() < 5
 
 
 def test_an_invented_sky_keeps_what_was_seen_and_has_clouds_all_round(network):

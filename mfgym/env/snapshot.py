@@ -34,6 +34,11 @@ class Snapshot:
         packer = Packer()
         return cls(made_for, packer.pack(state), packer.arrays)
 
+    @property
+    def nbytes(self) -> int:
+        """Of its arrays, most of which it shares with the episode."""
+        return sum(array.nbytes for array in self._arrays)
+
     def state(self, device: torch.device) -> dict[str, Any]:
         """A new copy of what it was made `of`."""
         return unpack(self._tree, self._arrays, device)

@@ -67,7 +67,7 @@ def draw_cover(
 def _possible_caps(facts: np.ndarray, ground: np.ndarray, sea: int) -> np.ndarray:
     """A trunk reaches as high as it was seen, and not into air that was seen."""
     tops = ground[:, None] + (np.arange(c.CAPS) - 1).clip(min=0)
-    possible = (facts[:, [TRUNK_TOP]] <= tops) & (tops <= facts[:, [AIR]])
+    possible = (facts[:, [TRUNK_TOP]] <= tops) & (tops <= facts[:, [AIR]].clip(ground[:, None]))
     possible[:, c.WATERY] &= (facts[:, LOW] < ground) | (facts[:, WET] > 0)
     possible[:, c.BARE] |= ~possible.any(1)
     return possible

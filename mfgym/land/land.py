@@ -17,6 +17,7 @@ from mfgym.land.survey import LAYERS, UNSEEN, crop
 
 _TILE, _SQUARE = 32, 192  # sides of the stored pieces, and of the part in use
 _STRIDE = 10.0  # blocks that the body can go before more land is drawn
+_CLEARING = 3  # blocks round the start with no invented trunk, which an agent could turn to find
 _ALIKE = 45.0  # colour levels within which palette entries follow one another to the seen colours
 
 
@@ -29,6 +30,9 @@ class Land:
         found = self._survey = survey.survey(stack(views), math.floor(views[0].pose[1]))
         survey.stand(found, views[-1].pose)
         self._facts = survey.facts(found.cells)
+        x, _, z = (views[-1].pose[:3] - found.corner).astype(int) - _CLEARING
+        near = self._facts[x : x + 2 * _CLEARING + 1, z : z + 2 * _CLEARING + 1]
+        near[near[..., survey.TRUNK_TOP] == 0, survey.AIR] = 0
         self._match_colours(model)
         self._sea = c.sea_level(self._seen)
         self._tiles: dict[tuple[int, int], np.ndarray] = {}

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pygame
 
 from mfgym.env.actions import to_vector
@@ -111,6 +112,16 @@ class Viewer:
         action = read_action(self._held | tapped, (mouse.x, mouse.y))
         if self.agent and not action.any():
             action = to_vector(self.agent.actions, self.agent.act(self.dream.episode.view.rgb))
+        self.play(action)
+        self._clock.tick(TICKS_A_SECOND)
+        if self.agent and self.dream.ended:
+            ended = f"seed {self.seed} earned {self._earned:.2f}"
+            self.seed += 1
+            self._reset()
+            self.notice = ended
+
+    def play(self, action: np.ndarray) -> None:
+        """Take a step, and show it."""
         frame, reward, *_ = self.dream.step(action)
         self._earned += reward
         truth = self.voxel.step(action)[0] if self.voxel else None
@@ -121,12 +132,6 @@ class Viewer:
         beside, fps = truth if self.comparing else None, self._clock.get_fps()
         self._panels.draw(self.dream.episode, beside, fps, self.notice, self.recorder is not None)
         pygame.display.flip()
-        self._clock.tick(TICKS_A_SECOND)
-        if self.agent and self.dream.ended:
-            ended = f"seed {self.seed} earned {self._earned:.2f}"
-            self.seed += 1
-            self._reset()
-            self.notice = ended
 
     def _command(self, key: int) -> None:
         match key:

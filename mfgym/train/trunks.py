@@ -9,7 +9,7 @@ from torch import Tensor
 
 from mfgym.geometry import camera
 from mfgym.geometry.body import Body, lifted
-from mfgym.geometry.view import TRUNK, View, stack
+from mfgym.geometry.view import LEAVES, SOLID, TRUNK, View, stack
 from mfgym.model.device import fastest_autocast
 from mfgym.model.trunks import TrunkHead, true_trunks
 from mfgym.train.config import TrainConfig
@@ -20,6 +20,7 @@ from mfgym.voxel.world import World
 
 _WORLDS, _BATCHES = 7, 8  # random streams
 _VIEWS_A_WORLD, _BATCH, _STEPS_A_WORLD = 48, 48, 6
+_DECOYS = 0.2  # of the views
 _TERMS = ("shown", "nearness")
 
 
@@ -61,18 +62,25 @@ def _losses(head: TrunkHead, rgb: Tensor, truth: Tensor) -> Tensor:
 
 
 def views_of_trunks(rng: np.random.Generator, size: tuple[int, int]) -> View:
-    """Views of a new world. Most are from near a trunk that the one before showed."""
+    """Views of a new world. Most face a trunk that the one before showed. Some are pressed against
+    leaves or a bank instead, which could pass for a trunk."""
     world = World.draw(rng)
     views = [world.view(world.spawn().pose, *size)]
     while len(views) < _VIEWS_A_WORLD:
-        last, place, yaw = views[-1], rng.uniform(-16, 16, 2), rng.uniform(-180, 180)
-        if len(trunks := np.argwhere(last.surface == TRUNK)) and rng.random() < 0.8:
-            pixel = tuple(trunks[rng.integers(len(trunks))])
+        last, decoy = views[-1], rng.random() < _DECOYS
+        sides = (last.surface == rng.choice([LEAVES, LEAVES, SOLID])) & (last.face != 1)
+        targets = np.argwhere(sides if decoy else last.surface == TRUNK)
+        place, yaw, feet = rng.uniform(-16, 16, 2), rng.uniform(-180, 180), 0.0
+        if len(targets) and rng.random() < 0.85:
+            pixel = tuple(targets[rng.integers(len(targets))])
             ray = camera.rotation(last.pose) @ camera.pixel_rays(*size)[pixel]
-            trunk, angle = (last.pose[:3] + last.depth[pixel] * ray)[::2], np.radians(yaw)
-            place = trunk - rng.lognormal(1, 0.6) * np.array([-np.sin(angle), np.cos(angle)])
+            target = last.pose[:3] + last.depth[pixel] * ray  # less the eye's height
+            if decoy:
+                yaw, feet = np.degrees(np.arctan2(-ray[0], ray[2])), target[1]
+            away, angle = rng.lognormal(-0.3 if decoy else 1, 0.6), np.radians(yaw)
+            place = target[::2] - away * np.array([-np.sin(angle), np.cos(angle)])
             yaw += rng.normal(0, 25)
         pitch = np.clip(rng.choice([0, 15, 45]) * rng.normal(), -90, 90)
-        pose = np.array([place[0], world.ground(*place), place[1], pitch, yaw])
+        pose = np.array([place[0], max(world.ground(*place), feet), place[1], pitch, yaw])
         views.append(world.view(lifted(Body.standing(pose), world.solid).pose, *size))
     return stack(views)

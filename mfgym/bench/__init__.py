@@ -1,0 +1,1 @@
+"""Speed and memory of each interface: `python -m mfgym.bench`."""
