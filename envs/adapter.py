@@ -18,7 +18,7 @@ import numpy as np
 
 from mfgym.data.episode import fit_picture
 from mfgym.env.actions import ActionSpace
-from mfgym.env.base import Info, MinecraftEnv, TaskChoice
+from mfgym.env.base import MinecraftEnv, Outcome, TaskChoice
 from mfgym.geometry.camera import wrap_degrees
 from mfgym.geometry.controls import to_minedojo
 from mfgym.geometry.view import View
@@ -45,9 +45,9 @@ class MineDojoEnv(MinecraftEnv):
         self._game: subprocess.Popen[bytes] | None = None
         self._done = False
 
-    def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, Info]:
-        frame, reward, terminated, truncated, info = super().step(action)
-        return frame, reward, terminated or self._done, truncated, info
+    def step_together(self, envs: Sequence[Self], actions: Sequence[Any]) -> list[Outcome]:
+        outcomes = zip(envs, super().step_together(envs, actions), strict=True)
+        return [(*own[:2], own[2] or env._done, *own[3:]) for env, own in outcomes]
 
     def close(self) -> None:
         super().close()

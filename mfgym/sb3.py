@@ -19,7 +19,7 @@ with needs_extra("sb3"):
     from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
 RUN_POLICY = "policy.safetensors"
-_LARGEST_SIDE = 1024
+_LARGEST_SIDE = 512
 
 
 def make_vec_env(env_id: str, num_envs: int = 1, **arguments: Any) -> VecEnv:
