@@ -139,12 +139,15 @@ def score(envs: list[Any], act: Policy, episodes: int, advance: Callable[[], Non
     return found
 
 
-def draw_curve(path: Path, episodes: list[tuple[int, float]], scores: dict[str, Score]) -> None:
+def draw_curve(
+    path: Path, episodes: list[tuple[int, float]], envs: int, scores: dict[str, Score]
+) -> None:
+    """It starts once there is an episode for each env, as the first to end are the lucky ones."""
     figure = Figure(figsize=(7, 4), layout="constrained")
     axes = figure.subplots()
     steps, returns = np.reshape(episodes, (-1, 2)).T
     means = [returns[max(i - 99, 0) : i + 1].mean() for i in range(len(returns))]
-    axes.plot(steps, means, label="training: the last 100 episodes")
+    axes.plot(steps[envs:], means[envs:], label="training: the last 100 episodes")
     for i, (name, found) in enumerate(scores.items(), 1):
         axes.axhline(float(np.mean(found.returns)), color=f"C{i}", linestyle="--", label=name)
     axes.set(xlabel="steps", ylabel="return")
@@ -193,7 +196,7 @@ def main(settings: Settings) -> None:
     record = {"settings": asdict(settings), "training": episodes}
     record |= {k: {"returns": v.returns, "terminated": v.terminated} for k, v in scores.items()}
     (settings.out / "scores.json").write_text(json.dumps(record, default=str))
-    draw_curve(settings.out / "curve.png", episodes, scores)
+    draw_curve(settings.out / "curve.png", episodes, settings.envs, scores)
     write_video(settings.out / "video.mp4", [scores[f"agent in {name}"].film for name in worlds])
     for title, found in scores.items():
         mean, spread = np.mean(found.returns), np.std(found.returns) / settings.episodes**0.5
