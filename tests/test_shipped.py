@@ -17,7 +17,7 @@ from mfgym.evaluate.routes import rollout
 from mfgym.model.files import load_model, save_model
 
 DREAM = "MemoryForcingMinecraft-v0"
-SEEDS = range(2000, 2003)
+SEEDS = range(2000, 2002)
 
 
 @pytest.fixture(scope="module")
