@@ -181,15 +181,9 @@ class Dream:
         guides = stack([recall.guide for recall in recalls])
         shown = [_as_shown(*pair) for pair in zip(sketches or [], recalls, strict=False)]
         last = np.stack([e.view.rgb for e in episodes]) if network.previous else None
+        sketched = stack(shown) if shown else None
         known = inputs.conditions(
-            guides,
-            actions,
-            before,
-            poses,
-            network.device,
-            True,
-            stack(shown) if shown else None,
-            last,
+            guides, actions, before, poses, network.device, True, sketched, last
         )
         scene = network.prepare(known)
         context = self._context(episodes, recalls, poses)

@@ -6,7 +6,8 @@ import torch.nn.functional as F
 
 from mfgym.geometry.view import View
 from mfgym.model import diffusion, inputs
-from mfgym.model.context import lone_frames
+from mfgym.model.cache import WindowCache
+from mfgym.model.context import CachedContext
 from mfgym.model.files import shared_model
 from mfgym.model.network import Denoiser
 
@@ -30,7 +31,7 @@ class DepthEstimator:
         frames = torch.cat([colour, noise[:, 3:].expand(count, -1, -1, -1)], 1).to(network.device)
         levels = torch.tensor([[0, 1]] * count).to(frames)
         scene = network.prepare(inputs.unguided(network.config, poses, network.device, posed))
-        context = lone_frames(network.rope, count)
+        context = CachedContext(network.rope, [WindowCache(1)] * count, [1] * count)
         found = diffusion.sample(network, frames, levels, self._steps, scene, context).geometry
         assert found is not None
         arrays = [

@@ -1,4 +1,4 @@
-"""What a task is. `docs/tasks.md` says how to write one."""
+"""What a task is. `docs/agents.md` says how to write one."""
 
 from abc import ABC, abstractmethod
 from typing import Any, NamedTuple

@@ -84,10 +84,8 @@ class MinecraftVectorEnv(VectorEnv):
                 frame, info = env.reset()
                 outcomes[i] = frame, 0.0, False, False, info
             elif env.ended and mode is AutoresetMode.SAME_STEP:
-                (last, reward, terminated, truncated, final), (frame, info) = (
-                    outcomes[i],
-                    env.reset(),
-                )
+                last, reward, terminated, truncated, final = outcomes[i]
+                frame, info = env.reset()
                 info |= {"final_obs": last, "final_info": final}
                 outcomes[i] = frame, reward, terminated, truncated, info
         return [outcomes[i] for i in range(self.num_envs)]

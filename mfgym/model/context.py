@@ -65,8 +65,3 @@ class CachedContext:
         for i, cache in enumerate(self._caches):
             parts = [pair[part][i] for part in (0, 1) for pair in self._latest.values()]
             cache.append(torch.stack(parts).unflatten(0, (2, -1)))
-
-
-def lone_frames(rope: Rope, count: int) -> CachedContext:
-    """For frames that have none before them."""
-    return CachedContext(rope, [WindowCache(1)] * count, [1] * count)
