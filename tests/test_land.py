@@ -110,6 +110,29 @@ def test_the_land_differs_by_seed_and_stays_when_left(network):
     np.testing.assert_equal(land.sketch(behind, *SIZE), before)
 
 
+@settings(max_examples=3)
+@given(st.integers(0, 2**20))
+def test_no_step_of_a_sprint_draws_much_land_or_lacks_any(network, seed):
+    model, rng, view = (
+        copy.deepcopy(network.land),
+        np.random.default_rng(seed),
+        first_view(World(1, "plains")),
+    )
+    model.reach.fill_(12)
+    land, pose, heading, calls = Land(model, [view], 0), view.pose.copy(), 0.0, []
+    for part in (model.relief, model.cover):
+        part.register_forward_hook(lambda *_: calls.append(1))
+    for _ in range(150):
+        heading += rng.normal(0, 0.15)
+        pose[:3:2] += 0.28 * np.array([np.cos(heading), np.sin(heading)])
+        calls.clear()
+        land.approach(model, pose)
+        assert len(calls) <= 5
+        for angle in range(6):  # undrawn columns have no ground
+            x, z = pose[:3:2] + 13 * np.array([np.cos(angle), np.sin(angle)])
+            assert land.solid(int(x // 1), int(pose[1]) - survey.HOME + 1, int(z // 1))
+
+
 def test_only_a_body_that_moves_itself_with_geometry_memory_has_land(network):
     view, dream = first_view(World(1, "plains")), Dream(network)
     episodes = [dream.start(view, 0), dream.start(view, 0, "temporal")]

@@ -124,11 +124,11 @@ def test_other_weights_carry_on_in_the_same_world(tmp_path):
     assert psnr(mine, theirs) > 35
 
 
-@pytest.mark.parametrize("name", ["dream", "voxel"])
-def test_version_1_files_still_open(name, landed):
+@pytest.mark.parametrize(("version", "name"), [(1, "dream"), (1, "voxel"), (2, "dream")])
+def test_released_files_still_open(version, name, landed):
     env = (gym.make(DREAM, model=landed) if name == "dream" else gym.make(VOXEL)).unwrapped
-    _, info = env.restore(STORED / f"snapshot-1-{name}.npz")
-    assert info["keyframes"] == (2 if name == "dream" else 0)
+    _, info = env.restore(STORED / f"snapshot-{version}-{name}.npz")
+    assert info["keyframes"] >= 2 if name == "dream" else not info["keyframes"]
     assert env.step(5)[4]["pose"][4] == info["pose"][4] - 15
 
 
@@ -159,7 +159,7 @@ def test_damage_is_named_or_harmless(saved, data):
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [({"version": 2}, "upgrade mfgym"), ({"state": ["Popen", {"args": "ls"}]}, "unknown kind")],
+    [({"version": 9}, "upgrade mfgym"), ({"state": ["Popen", {"args": "ls"}]}, "unknown kind")],
 )
 def test_a_file_cannot_build_what_it_likes(saved, tmp_path, change, message):
     named = dict(np.load(saved))

@@ -1,15 +1,15 @@
 """The batched core. The env, the viewer and Chained Forward Training all step through it."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import partial
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from mfgym.dream.depth import DepthEstimator
 from mfgym.dream.episode import Episode
+from mfgym.dream.resident import Resident
 from mfgym.geometry.body import Body, Momentum, lifted, move
 from mfgym.geometry.view import SKY, View, stack
 from mfgym.land.land import Land
@@ -25,12 +25,21 @@ _CPU_BATCH = 4
 
 
 class Dream:
-    """Steps any number of episodes with one network. It holds no state of theirs."""
+    """Steps any number of episodes with one network. They hold all their own state.
 
-    def __init__(self, network: Denoiser, denoise_steps: int | None = None) -> None:
+    If `resident`, as it is by default on CUDA, `step` keeps `geometry` memory on the device.
+    """
+
+    def __init__(
+        self, network: Denoiser, denoise_steps: int | None = None, resident: bool | None = None
+    ) -> None:
         self.network, self.config = network, network.config
         self.denoise_steps = denoise_steps or diffusion.default_steps(self.config)
-        self._painting_steps = denoise_steps or diffusion.PAINTING_STEPS
+        # These two are by whether the episodes are on land.
+        self._steps = self.denoise_steps, denoise_steps or diffusion.PAINTING_STEPS
+        self._residents: list[Resident] = []
+        if network.device.type == "cuda" if resident is None else resident:
+            self._residents = [Resident(network, steps) for steps in self._steps]
         # A faithful network needs this at every step, so it gets one pass.
         self.estimate = DepthEstimator(network, 1 if self.config.faithful else self.denoise_steps)
 
@@ -59,7 +68,7 @@ class Dream:
         for view in (*earlier, first):
             context = CachedContext(network.rope, [episode.cache], [window])
             known = inputs.unguided(config, view.pose[None], network.device, posed=view is first)
-            frame = self.encode([view])
+            frame = network.frames([view])
             network(frame, frame.new_zeros(1, 2), network.prepare(known), context)
             context.commit()
         return episode
@@ -84,7 +93,8 @@ class Dream:
         for landed in {episode.on_land for episode in episodes}:
             rows = [i for i, e in enumerate(episodes) if e.on_land == landed]
             jobs += np.array_split(rows, self._jobs_for(len(rows)))
-        spread(lambda rows: self._dream_on([episodes[i] for i in rows], actions[rows]), jobs)
+        apply = map if self._residents else spread  # two graphs cannot be captured at once
+        list(apply(lambda rows: self._dream_on([episodes[i] for i in rows], actions[rows]), jobs))
 
     def follow(
         self,
@@ -126,7 +136,7 @@ class Dream:
 
     def _jobs_for(self, count: int) -> int:
         """On a CPU, small batches side by side beat a large one on all threads."""
-        if self.network.device.type != "cpu":
+        if self._residents or self.network.device.type != "cpu":
             return 1
         threads = torch.get_num_threads()
         return min(count, threads * math.ceil(count / (threads * _CPU_BATCH)))
@@ -134,10 +144,15 @@ class Dream:
     def _dream_on(self, episodes: list[Episode], actions: np.ndarray) -> None:
         """Draw and remember the next frames of episodes that are all on land, or all without."""
         landed, size = episodes[0].on_land, self.config.size
-        sketches = [e.land.sketch(e.body.pose, *size) for e in episodes if landed and e.land]
-        levels = np.full(len(episodes), diffusion.top_level(self.config))
-        steps = self._painting_steps if landed else self.denoise_steps
-        _remember(episodes, self._draw(episodes, actions, None, levels, steps, sketches))
+        lands = [(e.land, e.body.pose) for e in episodes if landed and e.land]
+        sketches = spread(lambda own: own[0].sketch(own[1], *size), lands)
+        if self._residents and all(episode.memory.mode == "geometry" for episode in episodes):
+            drawn = self._residents[landed].draw(episodes, actions, sketches)
+            views = self._views(episodes, *drawn)
+        else:
+            levels = np.full(len(episodes), diffusion.top_level(self.config))
+            views = self._draw(episodes, actions, None, levels, self._steps[landed], sketches)
+        _remember(episodes, views)
 
     def _move(self, episode: Episode, action: np.ndarray) -> None:
         model, memory = self.network.land, episode.memory
@@ -191,7 +206,7 @@ class Dream:
         noisy = torch.cat([diffusion.frame_noise(self.config, 1, e.generator) for e in episodes])
         noisy = noisy.to(network.device)
         start = torch.tensor(levels).to(noisy)[:, None].expand(-1, 2)
-        clean = torch.zeros_like(noisy) if truths is None else self.encode(truths)
+        clean = torch.zeros_like(noisy) if truths is None else network.frames(truths)
         noisy = diffusion.add_noise(clean, noisy, start)
         drawn = diffusion.sample(network, noisy, start, steps, scene, context)
         if cached:
@@ -200,12 +215,17 @@ class Dream:
             episode.recall = recall
 
         rgb = network.pictures(drawn.frame).cpu().numpy()
-        if drawn.geometry is not None:
-            arrays = [poses, rgb, *(x.cpu().numpy() for x in drawn.geometry)]
-            return [View(*(array[i].copy() for array in arrays)) for i in range(len(episodes))]
-        if truths is None:
+        if drawn.geometry is None and truths is not None:
+            return [truth._replace(rgb=own.copy()) for truth, own in zip(truths, rgb, strict=True)]
+        return self._views(episodes, rgb, [x.cpu().numpy() for x in drawn.geometry or ()])
+
+    def _views(
+        self, episodes: list[Episode], rgb: np.ndarray, geometry: Sequence[np.ndarray]
+    ) -> list[View]:
+        poses = np.stack([episode.body.pose for episode in episodes])
+        if not geometry:
             return self.estimate(rgb, poses)
-        return [truth._replace(rgb=own.copy()) for truth, own in zip(truths, rgb, strict=True)]
+        return [View(*(a[i].copy() for a in (poses, rgb, *geometry))) for i in range(len(rgb))]
 
     def _context(
         self, episodes: list[Episode], recalls: list[Recall], poses: np.ndarray
@@ -214,28 +234,25 @@ class Dream:
         network, half = self.network, self.config.window // 2
         spans = [half if recall.revisiting else 2 * half for recall in recalls]
         context = CachedContext(network.rope, [episode.cache for episode in episodes], spans)
-        rows = [i for i, recall in enumerate(recalls) if recall.revisiting]
-        if not rows:
+        revisiting = [recall.revisiting for recall in recalls]
+        if not any(revisiting):
             return context
-        tokens, cameras = [], []
-        for i in rows:
+        tokens, cameras = {}, np.zeros((len(episodes), half, 5))
+        for i in np.flatnonzero(revisiting).tolist():
             known, retrieved = episodes[i].encodings, recalls[i].retrieved
             episodes[i].encodings = known = {
-                step: known[step] if step in known else network.encode_memory(self.encode([view]))
+                step: known[step] if step in known else network.remembered([view])
                 for step, view in retrieved.items()
             }
             slots = recalls[i].slots(half)
-            tokens.append(torch.cat([known[step] for step in slots]))
-            cameras.append([retrieved[step].pose for step in slots])
-        rays = inputs.memory_rays(self.config, np.array(cameras), poses[rows])
-        context.retrieved = network.memory_keys(torch.stack(tokens), rays)
-        if len(rows) < len(episodes):
-            context.revisiting = torch.tensor(rows, device=network.device)
+            tokens[i] = filler = torch.cat([known[step] for step in slots])
+            cameras[i] = [retrieved[step].pose for step in slots]
+        rows = torch.stack([tokens.get(i, filler) for i in range(len(episodes))])
+        context.retrieved = network.memory_keys(
+            rows, inputs.memory_rays(self.config, cameras, poses)
+        )
+        context.revisiting = torch.tensor(revisiting, device=network.device)
         return context
-
-    def encode(self, views: list[View]) -> Tensor:
-        both = stack(views)
-        return self.network.frames(torch.from_numpy(both.rgb), torch.from_numpy(both.depth))
 
 
 def _as_shown(sketch: View, recall: Recall) -> View:

@@ -1,6 +1,6 @@
 """An episode's state as JSON and arrays, and back. Unpacking builds the listed classes alone.
 
-Their field names are part of the snapshot format: renaming one needs a migration.
+Their field names are part of the snapshot format: changing them needs a step in `migrated`.
 """
 
 from collections import Counter, deque
@@ -13,6 +13,7 @@ import torch
 from mfgym.dream.episode import Episode
 from mfgym.geometry.body import Body, Momentum
 from mfgym.geometry.view import View
+from mfgym.land.invent import Draft
 from mfgym.land.land import Land
 from mfgym.land.survey import Survey
 from mfgym.memory.cloud import POINT, PointCloud, Projection
@@ -22,7 +23,7 @@ from mfgym.memory.sky import Sky
 from mfgym.memory.spatial import Memory, Recall
 from mfgym.model.cache import CACHES
 
-_RECORDS = (Body, Momentum, View, Survey, Projection, Guide, Recall)
+_RECORDS = (Body, Momentum, View, Survey, Draft, Projection, Guide, Recall)
 _OBJECTS = (Episode, Memory, PointCloud, Ground, Land, Sky, *CACHES.values())
 _CLASSES: dict[str, Any] = {kind.__name__: kind for kind in (*_RECORDS, *_OBJECTS)}
 _SEQUENCES = {"list": list, "tuple": tuple, "set": set, "frozenset": frozenset}
@@ -70,6 +71,18 @@ class Packer:
         if self._rows.setdefault(id(array), len(self.arrays)) == len(self.arrays):
             self.arrays.append(array)
         return self._rows[id(array)]
+
+
+def migrated(node: Any, version: int) -> Any:
+    """What an earlier format `version` packed, as this one would have."""
+    match node:
+        case ["Land", dict(fields)] if version < 2:
+            return ["Land", fields | {"_draft": None}]
+        case list():
+            return [migrated(child, version) for child in node]
+        case dict():
+            return {key: migrated(child, version) for key, child in node.items()}
+    return node
 
 
 def unpack(node: Any, arrays: list[np.ndarray], device: torch.device) -> Any:

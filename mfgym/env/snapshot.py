@@ -11,10 +11,10 @@ import numpy as np
 import torch
 
 from mfgym.data.arrays import read_npz
-from mfgym.env.packing import Packer, unpack
+from mfgym.env.packing import Packer, migrated, unpack
 from mfgym.model.files import replace_file
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_BYTES = 4 * 2**30
 """Of a file's arrays, unpacked."""
 _HEADER = "mfgym-snapshot"
@@ -61,10 +61,10 @@ class Snapshot:
             if _HEADER not in named:
                 raise ValueError("it lacks our header")
             header = json.loads(named.pop(_HEADER).tobytes())
-            if header["version"] != FORMAT_VERSION:
-                raise ValueError(f"it has format version {header['version']}; upgrade mfgym")
+            if (version := header["version"]) not in range(1, FORMAT_VERSION + 1):
+                raise ValueError(f"it has format version {version}; upgrade mfgym")
             arrays = [named[str(row)] for row in range(len(named))]
-            snapshot = cls(dict(header["made_for"]), header["state"], arrays)
+            snapshot = cls(dict(header["made_for"]), migrated(header["state"], version), arrays)
             snapshot.state(torch.device("cpu"))
         except (ValueError, LookupError, TypeError, RuntimeError) as error:
             raise ValueError(f"cannot read {path} as a snapshot: {error}") from error

@@ -77,7 +77,7 @@ class MinecraftVectorEnv(VectorEnv):
         rows = [i for i in range(self.num_envs) if i not in ended]
         outcomes: dict[int, Outcome] = {}
         if going := [self.envs[i] for i in rows]:
-            stepped = going[0].step_together(going, [actions[i] for i in rows])
+            stepped = self.envs[0].step_together(going, [actions[i] for i in rows])
             outcomes |= zip(rows, stepped, strict=True)
         for i, env in enumerate(self.envs):
             if i in ended:

@@ -7,6 +7,7 @@ along the forward axis, and pixel (row, column) has its centre at (row + 0.5, co
 
 import math
 from functools import cache
+from typing import Any
 
 import numpy as np
 from numba import njit
@@ -60,11 +61,11 @@ def plucker(source: np.ndarray, target: np.ndarray, rays: np.ndarray) -> np.ndar
     return np.concatenate([direction, np.cross(offset[..., None, :], direction)], -1)
 
 
-def same_camera(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """Whether poses (..., 5) differ by rounding error alone."""
+def same_camera(a: Any, b: Any) -> Any:
+    """Whether poses (..., 5), as arrays or tensors, differ by rounding error alone."""
     difference = a - b
     difference[..., 4] = wrap_degrees(difference[..., 4])
-    return np.abs(difference).max(-1) < 1e-4
+    return (abs(difference) < 1e-4).all(-1)
 
 
 def wrap_degrees[T: (float, np.ndarray)](angle: T) -> T:

@@ -1,5 +1,7 @@
 """The land as a map of columns, the order they are drawn in, and what each is drawn from."""
 
+from functools import cache
+
 import numpy as np
 from numba import njit
 
@@ -20,6 +22,7 @@ RELIEF_SIZE = _NEAR_SIZE + _FAR_SIZE + 6
 COVER_SIZE = (2 * _BESIDE + 1) ** 2 * 19 + 2
 
 
+@cache
 def phases(size: int) -> tuple[np.ndarray, np.ndarray]:
     """When each column of a square gets its relief, and its cover. Those of a phase lie apart.
 
@@ -134,12 +137,12 @@ def cover_inputs(
 
 
 @njit(cache=True, nogil=True)
-def surrounded(columns: np.ndarray) -> np.ndarray:
-    """A mask of the columns near enough to which all relief is drawn for cover to follow."""
+def surrounded(columns: np.ndarray, among: np.ndarray) -> np.ndarray:
+    """Of the mask `among`, the columns that lack cover and have all the relief that it needs."""
     mask = np.zeros(columns.shape[:2], np.bool_)
     for x in range(_BESIDE, len(columns) - _BESIDE):
         for z in range(_BESIDE, len(columns) - _BESIDE):
-            if columns[x, z, FOLIAGE] < 0 <= columns[x, z, GROUND]:
+            if among[x, z] and columns[x, z, FOLIAGE] < 0 <= columns[x, z, GROUND]:
                 near = columns[x - _BESIDE : x + _BESIDE + 1, z - _BESIDE : z + _BESIDE + 1, GROUND]
                 mask[x, z] = near.min() >= 0
     return mask

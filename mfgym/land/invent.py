@@ -1,5 +1,7 @@
 """Drawing the columns that nobody has seen, a phase at a time."""
 
+from typing import NamedTuple
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -13,55 +15,74 @@ from mfgym.land.survey import AIR, HIGH, LAYERS, LOW, TRUNK_TOP, WET
 _UNLIKELY = 0.04
 
 
-@torch.inference_mode()
-def draw_relief(
-    model: LandModel,
-    columns: np.ndarray,
-    facts: np.ndarray,
-    wanted: np.ndarray,
-    home: np.ndarray,
-    sea: int,
-    rng: np.random.Generator,
-) -> int:
-    """Give ground and caps, within `facts`, to `wanted` columns that lack them.
+class Draft(NamedTuple):
+    """A square of columns, part-way through being drawn."""
 
-    Returns the sea's level, which the first water sets if `sea` is 0.
-    """
-    when = np.where(wanted, c.phases(len(columns))[0], c.NEVER)
+    centre: np.ndarray  # the world's (x, z) round which it is drawn
+    columns: np.ndarray
+    facts: np.ndarray
+    when: np.ndarray  # each column's phase of relief
+    relief: list[int]  # the phases still to come
+    cover: list[int]
+
+
+def begin(centre: np.ndarray, columns: np.ndarray, facts: np.ndarray, wanted: np.ndarray) -> Draft:
+    """To draw, within `facts`, the `wanted` columns that have no ground yet."""
+    relief, cover = c.phases(len(columns))
+    when = np.where(wanted, relief, c.NEVER)
     when[columns[..., c.GROUND] >= 0] = c.KNOWN
-    for phase in np.setdiff1d(when, [c.KNOWN, c.NEVER]):
-        places = np.argwhere(when == phase)
-        x, z = places.T
-        inputs, bases = c.relief_inputs(columns, facts, when, places, np.full(len(places), sea))
-        hidden, own = model.relief(inputs, home), facts[x, z]
-        heights = bases[:, None] + np.arange(-RISE, RISE + 1)
-        possible = (own[:, [LOW]] <= heights) & (heights <= own[:, [HIGH]])
-        rise = _choose(model.rise(hidden), possible, rng, _UNLIKELY)
-        ground = (bases + rise - RISE).clip(2, LAYERS - c.CROWN)
-        logits = model.cap(hidden, torch.from_numpy(rise).to(hidden.device))
-        cap = _choose(logits, _possible_caps(own, ground, sea), rng, 0)
-        columns[x, z, c.GROUND], columns[x, z, c.CAP] = ground, cap
-        if not sea and (cap == c.WATERY).any():
-            sea = c.sea_level(columns)
+    phases = np.setdiff1d(when, [c.KNOWN, c.NEVER]).tolist()
+    return Draft(centre, columns, facts, when, phases, [*range(cover.max() + 1)] if phases else [])
+
+
+@torch.inference_mode()
+def draw_phase(
+    model: LandModel, draft: Draft, home: np.ndarray, sea: int, rng: np.random.Generator
+) -> int:
+    """Draw the next phase. Returns the sea's level, which the first water sets if `sea` is 0."""
+    if draft.relief:
+        return _draw_relief(model, draft, home, sea, rng)
+    _draw_cover(model, draft.columns, draft.cover.pop(0), home, sea, rng)
     return sea
 
 
-@torch.inference_mode()
-def draw_cover(
-    model: LandModel, columns: np.ndarray, home: np.ndarray, sea: int, rng: np.random.Generator
+def _draw_relief(
+    model: LandModel, draft: Draft, home: np.ndarray, sea: int, rng: np.random.Generator
+) -> int:
+    _, columns, facts, when, phases, _ = draft
+    places = np.argwhere(when == phases.pop(0))
+    x, z = places.T
+    inputs, bases = c.relief_inputs(columns, facts, when, places, np.full(len(places), sea))
+    hidden, own = model.relief(inputs, home), facts[x, z]
+    heights = bases[:, None] + np.arange(-RISE, RISE + 1)
+    possible = (own[:, [LOW]] <= heights) & (heights <= own[:, [HIGH]])
+    rise = _choose(model.rise(hidden), possible, rng, _UNLIKELY)
+    ground = (bases + rise - RISE).clip(2, LAYERS - c.CROWN)
+    logits = model.cap(hidden, torch.from_numpy(rise).to(hidden.device))
+    cap = _choose(logits, _possible_caps(own, ground, sea), rng, 0)
+    columns[x, z, c.GROUND], columns[x, z, c.CAP] = ground, cap
+    return c.sea_level(columns) if not sea and (cap == c.WATERY).any() else sea
+
+
+def _draw_cover(
+    model: LandModel,
+    columns: np.ndarray,
+    phase: int,
+    home: np.ndarray,
+    sea: int,
+    rng: np.random.Generator,
 ) -> None:
-    """Give leaves and a colour to the columns that are ready for them."""
-    ready, order = c.surrounded(columns), c.phases(len(columns))[1]
+    """Give leaves and a colour to this phase's columns that are ready for them."""
+    order = c.phases(len(columns))[1]
+    places = np.argwhere(c.surrounded(columns, order == phase))
+    x, z = places.T
     palette, when = model.palette.float().cpu().numpy(), np.full_like(order, c.KNOWN)
-    for phase in np.unique(order[ready]):
-        places = np.argwhere(ready & (order == phase))
-        x, z = places.T
-        inputs = c.cover_inputs(columns, palette, when, places, order, sea)
-        foliage, logits = model.foliage_and_colour(inputs, home)
-        own = columns[x, z]
-        colour = _choose(logits, suits(own[:, c.CAP] == c.WATERY), rng, _UNLIKELY)
-        columns[x, z, c.COLOUR] = np.where(own[:, c.COLOUR] < 0, colour, own[:, c.COLOUR])
-        columns[x, z, c.FOLIAGE] = (foliage > 0).cpu().numpy() @ (1 << np.arange(c.CROWN))
+    inputs = c.cover_inputs(columns, palette, when, places, order, sea)
+    foliage, logits = model.foliage_and_colour(inputs, home)
+    own = columns[x, z]
+    colour = _choose(logits, suits(own[:, c.CAP] == c.WATERY), rng, _UNLIKELY)
+    columns[x, z, c.COLOUR] = np.where(own[:, c.COLOUR] < 0, colour, own[:, c.COLOUR])
+    columns[x, z, c.FOLIAGE] = (foliage > 0).cpu().numpy() @ (1 << np.arange(c.CROWN))
 
 
 def _possible_caps(facts: np.ndarray, ground: np.ndarray, sea: int) -> np.ndarray:

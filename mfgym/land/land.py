@@ -1,6 +1,7 @@
 """One episode's land: endless, drawn ahead of the body, and never changed once drawn."""
 
 import math
+from collections.abc import Iterator
 from itertools import product
 
 import numpy as np
@@ -12,11 +13,13 @@ from mfgym.geometry.trace import Vector, trace
 from mfgym.geometry.view import LEAVES, SKY, SOLID, TRUNK, WATER, View, stack
 from mfgym.land import columns as c
 from mfgym.land import invent, survey
-from mfgym.land.network import COLOURS, WET_COLOURS, LandModel, home_of, nearest_colours
+from mfgym.land.network import WET, LandModel, home_of, nearest_colours
 from mfgym.land.survey import LAYERS, UNSEEN, crop
 
 _TILE, _SQUARE = 32, 192  # sides of the stored pieces, and of the part in use
-_STRIDE = 10.0  # blocks that the body can go before more land is drawn
+_STRIDE = 10.0  # blocks that the body can go from the centre with all that it sees drawn
+# Blocks from one centre to the next; and a pace that gets there before a sprinting body needs it.
+_AHEAD, _PHASES_A_STEP = 8.0, 5
 _CLEARING = 3  # blocks round the start with no invented trunk, which an agent could turn to find
 _ALIKE = 45.0  # colour levels within which palette entries follow one another to the seen colours
 
@@ -37,15 +40,14 @@ class Land:
         self._sea = c.sea_level(self._seen)
         self._tiles: dict[tuple[int, int], np.ndarray] = {}
         self._centre = np.full(2, np.inf)
+        self._draft: invent.Draft | None = None
         self.approach(model, views[-1].pose)
 
     def adopt(self, model: LandModel) -> None:
         """Carry on with another model, whose palette is not the one that the columns index."""
-        before = self._palette
+        before, self._draft = self._palette, None
         self._match_colours(model)
-        entries = nearest_colours(
-            self._palette, before, np.arange(COLOURS) >= COLOURS - WET_COLOURS
-        )
+        entries = nearest_colours(self._palette, before, WET)
         for tile in self._tiles.values():
             tile[..., c.COLOUR] = np.append(entries, -1)[tile[..., c.COLOUR]]
 
@@ -56,34 +58,49 @@ class Land:
         self._palette: np.ndarray = _adapted(palette, entries, colours)
 
     def approach(self, model: LandModel, pose: np.ndarray) -> None:
-        """Make sure that all the land in sight of a body a step from `pose` is drawn."""
+        """Make sure that all the land in sight of a body a step from `pose` is drawn.
+
+        Called at every step, it draws what lies ahead a few phases at a time, so no step is slow.
+        """
         place = pose[[0, 2]]
-        if np.linalg.norm(place - self._centre) < _STRIDE - 1:
-            return
-        self._centre = place
-        first = np.round((place - _SQUARE / 2) / _TILE).astype(int)
-        start = first * _TILE - self._survey.corner[[0, 2]]
+        away = math.dist(place, self._centre)
+        if self._draft is None and _AHEAD / 2 + 0.5 < away < _STRIDE - 1:
+            self._draft = self._begin(self._centre + _AHEAD / away * (place - self._centre))
+        elif self._draft is not None:
+            self._draw(model, self._draft, _PHASES_A_STEP)
+        while math.dist(place, self._centre) >= _STRIDE - 1:
+            self._draw(model, self._draft or self._begin(place), c.NEVER)
+
+    def _begin(self, centre: np.ndarray) -> invent.Draft:
+        corner, start = self._square(centre)
         columns = crop(self._seen, start, _SQUARE, -1)
-        tiles = columns.reshape(_SQUARE // _TILE, _TILE, -1, _TILE, columns.shape[2]).swapaxes(1, 2)
-        keys = {
-            (i, k): (first[0] + i, first[1] + k) for i, k in product(range(len(tiles)), repeat=2)
-        }
-        for at, key in keys.items():
-            tiles[at] = self._tiles.get(key, tiles[at])
-
-        wanted = c.plots_within(_SQUARE, place - first * _TILE, self._reach + _STRIDE + 5)
+        for key, tile in _tiles_of(columns, corner):
+            tile[:] = self._tiles.get(key, tile)
+        wanted = c.plots_within(_SQUARE, centre - corner, self._reach + _STRIDE + 5)
         facts = crop(self._facts, start, _SQUARE, survey.NO_FACTS)
-        home, rng = self._home, self._rng
-        self._sea = invent.draw_relief(model, columns, facts, wanted, home, self._sea, rng)
-        invent.draw_cover(model, columns, home, self._sea, rng)
-        self._tiles |= {key: tiles[at].copy() for at, key in keys.items()}
+        return invent.begin(centre, columns, facts, wanted)
 
-        self._corner = np.array([first[0] * _TILE, self._survey.corner[1], first[1] * _TILE])
+    def _draw(self, model: LandModel, draft: invent.Draft, phases: int) -> None:
+        """Draw some phases. If fewer were left, the draft becomes the part in use."""
+        left = len(draft.relief + draft.cover)
+        for _ in range(min(phases, left)):
+            self._sea = invent.draw_phase(model, draft, self._home, self._sea, self._rng)
+        if left >= phases:
+            return
+        columns, (corner, start) = draft.columns, self._square(draft.centre)
+        self._tiles |= {key: tile.copy() for key, tile in _tiles_of(columns, corner)}
+        self._draft, self._centre = None, draft.centre
+        self._corner = np.array([corner[0], self._survey.corner[1], corner[1]])
         self._cells = crop(self._survey.cells, start, _SQUARE, UNSEEN)
         self._peak = _build(columns, self._cells)
         seen = crop(self._survey.colours, start, _SQUARE, np.nan)
         colours = np.where(np.isnan(seen), self._palette[columns[..., c.COLOUR]], seen)
         self._colours = colours.round().clip(0, 255).astype(np.uint8)
+
+    def _square(self, centre: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Where the square of whole tiles round `centre` starts, in the world and the survey."""
+        corner = np.round((centre - _SQUARE / 2) / _TILE).astype(int) * _TILE
+        return corner, corner - self._survey.corner[[0, 2]]
 
     def solid(self, x: int, y: int, z: int) -> bool:
         """Whether a block stops a body. Bodies wade through water, which is one block deep."""
@@ -95,6 +112,15 @@ class Land:
         eye = tuple((camera.eye(pose) - self._corner).round(9))
         rays = camera.rotation(pose), camera.pixel_rays(height, width)
         return View(pose, *_cast(self._cells, self._colours, self._peak, self._reach, eye, *rays))
+
+
+def _tiles_of(
+    columns: np.ndarray, corner: np.ndarray
+) -> Iterator[tuple[tuple[int, int], np.ndarray]]:
+    """Each tile of a square that starts at the world's `corner`, with its key."""
+    x, z = corner.tolist()
+    for i, k in product(range(0, _SQUARE, _TILE), repeat=2):
+        yield ((x + i) // _TILE, (z + k) // _TILE), columns[i : i + _TILE, k : k + _TILE]
 
 
 def _adapted(palette: np.ndarray, entries: np.ndarray, colours: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ from mfgym.land.columns import CAPS, COVER_SIZE, CROWN, RELIEF_SIZE
 from mfgym.model.layers import norm, zeroed
 
 COLOURS, WET_COLOURS = 24, 4  # in the palette, whose last few are water's
+WET = np.arange(COLOURS) >= COLOURS - WET_COLOURS
 RISE = 8  # the most that a column's ground can differ from the height around it
 
 
@@ -65,7 +66,7 @@ def nearest_colours(palette: np.ndarray, colours: np.ndarray, wet: np.ndarray) -
 
 def suits(wet: np.ndarray) -> np.ndarray:
     """Which colours (n, COLOURS) each of n columns may have."""
-    return (np.arange(COLOURS) >= COLOURS - WET_COLOURS) == (wet[:, None] > 0)
+    return (wet[:, None] > 0) == WET
 
 
 def home_of(entries: np.ndarray) -> np.ndarray:

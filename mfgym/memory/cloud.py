@@ -17,7 +17,7 @@ CLOSER = 1.5  # a surface seen this many times closer is seen anew
 _REFRESH = 1.15
 POINT = np.dtype(
     [
-        ("xyz", np.float64, 3),  # just inside its block; for sky, a direction of length _SKY_RADIUS
+        ("xyz", np.float64, 3),  # just inside its block; for sky, a direction of length SKY_RADIUS
         ("voxel", np.int64),
         ("distance", np.float32),  # from the camera that saw it
         ("source", np.int32),
@@ -27,9 +27,9 @@ POINT = np.dtype(
     align=True,
 )
 _CHUNK, _NEAR_CHUNKS = 16, 3
-_SKY_RADIUS = 8.0
+SKY_RADIUS = 8.0
 _INSET = 0.06  # along every axis, so that a wrong face label cannot leave a point in the air
-_CELL = 2  # pixels along the side of one cell of a projection
+CELL = 2  # pixels along the side of one cell of a projection
 
 
 class Projection(NamedTuple):
@@ -41,7 +41,7 @@ class Projection(NamedTuple):
 
     def novelty(self, view: View) -> tuple[float, float]:
         """The shares of `view`, from the same camera, that are new and seen anew (equation 6)."""
-        depth = view.depth[::_CELL, ::_CELL]
+        depth = view.depth[::CELL, ::CELL]
         new = ((self.source < 0) | (depth < 0.6 * self.depth - VOXEL)) & (depth > 0)
         return float(new.mean()), float(np.mean(self.stale & ~new & (depth > 0)))
 
@@ -61,14 +61,14 @@ class PointCloud:
         return np.concatenate([self.near[self.near["surface"] != SKY], *self._far.values()])
 
     def project(self, pose: np.ndarray, height: int, width: int) -> Projection:
-        self._approach(pose)
-        height, width = height // _CELL, width // _CELL
+        self.approach(pose)
+        height, width = height // CELL, width // CELL
         to_camera, focal = camera.rotation(pose).T.copy(), camera.focal_length(height)
         return Projection(*_project(self.near, camera.eye(pose), to_camera, height, width, focal))
 
     def add(self, view: View, source: int) -> None:
         """Add a view's points, dropping old ones that it sees through or sees closer."""
-        self._approach(view.pose)
+        self.approach(view.pose)
         eye, rotation = camera.eye(view.pose), camera.rotation(view.pose)
         focal = camera.focal_length(len(view.depth))
         new = np.zeros(view.depth.size, POINT)
@@ -91,7 +91,8 @@ class PointCloud:
         self.counts -= Counter(self._far.pop(chunk)["source"].tolist())
         return True
 
-    def _approach(self, pose: np.ndarray) -> None:
+    def approach(self, pose: np.ndarray) -> None:
+        """Make `near` the points round `pose`."""
         x, z = centre = int(pose[0] // _CHUNK), int(pose[2] // _CHUNK)
         if centre == self._centre:
             return
@@ -113,7 +114,7 @@ def _in_camera(
 ) -> tuple[float, float, float]:
     x, y, z = point["xyz"][0], point["xyz"][1], point["xyz"][2]
     if point["surface"] == SKY:
-        scale = SKY_DEPTH / _SKY_RADIUS
+        scale = SKY_DEPTH / SKY_RADIUS
         return turned(to_camera, x * scale, y * scale, z * scale)
     return turned(to_camera, x - eye[0], y - eye[1], z - eye[2])
 
@@ -135,7 +136,7 @@ def _unproject(
         voxel = int(sky)
         for axis in range(3):
             if sky:
-                at = ray[axis] / length * _SKY_RADIUS
+                at = ray[axis] / length * SKY_RADIUS
             else:
                 at = eye[axis] + depth[r, c] * ray[axis] + math.copysign(_INSET, ray[axis])
             point["xyz"][axis] = at
@@ -162,7 +163,7 @@ def _project(
         scale = focal / z
         # Large enough to meet its neighbours, which lie up to two voxels or one pixel away.
         if point["surface"] == SKY:
-            radius = min(VOXEL / _SKY_RADIUS * focal * (SKY_DEPTH / z) ** 2, 4.0)
+            radius = min(VOXEL / SKY_RADIUS * focal * (SKY_DEPTH / z) ** 2, 4.0)
         else:
             radius = max(max(0.7 * VOXEL, 0.4 * point["distance"] / focal) * scale, 0.8)
         u, v = x * scale + width / 2 - 0.5, y * scale + height / 2 - 0.5

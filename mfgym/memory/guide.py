@@ -11,12 +11,12 @@ from mfgym.geometry import camera
 from mfgym.geometry.camera import turned
 from mfgym.geometry.view import SKY, SKY_DEPTH, View, stack
 
-_SHARPER = 1.25  # a later source takes a pixel when it magnifies this much less
-_NEARER = 0.8  # or when its surface is at this fraction of the depth
-_REACH = 0.8  # source pixels from its centre that a pixel still covers, which closes cracks
-_STRETCHED = 160  # the quality of land magnified 1.3 times, which is better painted over a sketch
-_CHANGED = 6.0  # colour levels over 3 x 3 pixels; resampling explains fewer
-_GAP = 5  # pixels; wider holes are left for the model to invent
+SHARPER = 1.25  # a later source takes a pixel when it magnifies this much less
+NEARER = 0.8  # or when its surface is at this fraction of the depth
+REACH = 0.8  # source pixels from its centre that a pixel still covers, which closes cracks
+STRETCHED = 160  # the quality of land magnified 1.3 times, which is better painted over a sketch
+CHANGED = 6.0  # colour levels over 3 x 3 pixels; resampling explains fewer
+GAP = 5  # pixels; wider holes are left for the model to invent
 
 
 class Guide(NamedTuple):
@@ -45,7 +45,7 @@ class Guide(NamedTuple):
         """Take the pixels where `newer` shows something else. Slow drift is not taken."""
         change = np.pad(np.abs(self.rgb - newer.rgb.astype(np.int16)).sum(-1), 1, "edge")
         change = sliding_window_view(change, (3, 3)).sum((2, 3)) / 27
-        where = (change > _CHANGED) & (newer.depth > 0)
+        where = (change > CHANGED) & (newer.depth > 0)
         for own, theirs in zip(self, newer, strict=True):
             own[where] = theirs[where]
         self.quality[..., 3] = newer.quality[..., 3]
@@ -83,7 +83,7 @@ def draw_unstretched(pose: np.ndarray, keyframes: list[View], size: tuple[int, i
     if not keyframes:
         return Guide.empty(*size)
     guide = draw_guide(pose, keyframes[:-1], keyframes[-1])
-    stretched = guide.quality[..., 1] > _STRETCHED
+    stretched = guide.quality[..., 1] > STRETCHED
     for array in guide:
         array[stretched] = 0
     return guide
@@ -152,13 +152,13 @@ def _splat(
                     # A patch's rim only fills cracks: it loses to any patch's middle.
                     rank = t if miss <= 0.5 else t + 1e6
                     inside = -0.5 <= su <= width - 0.5 and -0.5 <= sv <= height - 0.5
-                    if miss < _REACH and inside and rank < hits[i, j, 0]:
+                    if miss < REACH and inside and rank < hits[i, j, 0]:
                         hits[i, j, 0], hits[i, j, 1], hits[i, j, 2] = rank, su, sv
                         hits[i, j, 3], hits[i, j, 4] = seen, r * width + c
 
 
 @njit(cache=True, fastmath=True)
-def _cubic(t: float) -> tuple[float, float, float, float]:
+def cubic(t: float) -> tuple[float, float, float, float]:
     """Catmull-Rom weights, which blur less than linear ones."""
     return (
         ((-0.5 * t + 1) * t - 0.5) * t,
@@ -172,7 +172,7 @@ def _cubic(t: float) -> tuple[float, float, float, float]:
 def put_colour(picture: np.ndarray, u: float, v: float, rgb: np.ndarray, i: int, j: int) -> None:
     """Set a pixel of `rgb` to the colour of `picture` at column `u` and row `v`."""
     c, r = math.floor(u), math.floor(v)
-    across, down = _cubic(u - c), _cubic(v - r)
+    across, down = cubic(u - c), cubic(v - r)
     red = green = blue = 0.5
     for a in range(4):
         y = min(max(r + a - 1, 0), picture.shape[0] - 1)
@@ -216,22 +216,22 @@ def _reproject(
                 x, y = (j + left) / focal, (i + above) / focal
                 sx, sy = (hits[i, j, 1] + left) / focal, (hits[i, j, 2] + above) / focal
                 zoom = hits[i, j, 3] / z * math.sqrt((1 + sx * sx + sy * sy) / (1 + x * x + y * y))
-                if o >= 0 and z < _NEARER * depth[i, j]:
+                if o >= 0 and z < NEARER * depth[i, j]:
                     # It hides what the owner shows, unless the owner looked straight through it.
                     px, py, pz = turned(turns[o], x * z, y * z, z)
                     px, py, pz = px + offsets[o, 0], py + offsets[o, 1], pz + offsets[o, 2]
-                    if pz > 0.05 and zooms[i, j] < _SHARPER * max(zoom, 1.0):
+                    if pz > 0.05 and zooms[i, j] < SHARPER * max(zoom, 1.0):
                         c, r = round(focal * px / pz - left), round(focal * py / pz - above)
-                        if 0 <= r < height and 0 <= c < width and _NEARER * depths[o, r, c] > pz:
+                        if 0 <= r < height and 0 <= c < width and NEARER * depths[o, r, c] > pz:
                             continue
                 elif o >= 0 and (
                     s == count - 1
-                    or _NEARER * z > depth[i, j]
-                    or zooms[i, j] < _SHARPER * max(zoom, 1.0)
+                    or NEARER * z > depth[i, j]
+                    or zooms[i, j] < SHARPER * max(zoom, 1.0)
                 ):
                     continue
                 owner[i, j], zooms[i, j], depth[i, j] = s, zoom, z
-                limits[i, j] = z * _NEARER if zoom < _SHARPER else z / _NEARER
+                limits[i, j] = z * NEARER if zoom < SHARPER else z / NEARER
                 best[i, j, 1], best[i, j, 2], best[i, j, 4] = (
                     hits[i, j, 1],
                     hits[i, j, 2],
@@ -265,7 +265,7 @@ def _close_gaps(
     for i in range(len(depth)):
         last = -1
         for j in np.flatnonzero(depth[i]):
-            if last >= 0 and 1 < j - last <= _GAP + 1:
+            if last >= 0 and 1 < j - last <= GAP + 1:
                 deeper = j if depth[i, j] > depth[i, last] else last
                 for k in range(last + 1, j):
                     depth[i, k], surface[i, k] = depth[i, deeper], surface[i, deeper]

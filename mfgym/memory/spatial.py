@@ -65,8 +65,12 @@ class Memory:
         self.cloud.add(first, 0)
         self.keyframes = {0: first}
         self.latest = first
-        # The first frame from the present camera. Guiding from it stops drift while standing still.
         self._anchor = first
+
+    @property
+    def anchor(self) -> View:
+        """The first frame from the present camera. Guiding from it stops drift while still."""
+        return self._anchor
 
     def recall(self, pose: np.ndarray, given: int | None = None) -> Recall:
         """Frames after step `given` were painted over a sketch. They guide their own camera

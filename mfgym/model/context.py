@@ -38,30 +38,48 @@ class WindowContext:
         return torch.cat(attended, 2).unflatten(2, (-1, tokens)).transpose(1, 2).flatten(0, 1)
 
 
+class SlotContext:
+    """One new frame for each of n windows of equal length, whose last slot is that frame's.
+
+    `slots` is (n, keys or values, layers, heads, slots x tokens, head size), and is written to.
+    `mask` is added to the scores.
+    """
+
+    def __init__(self, rope: Rope, slots: Tensor, mask: Tensor | None = None) -> None:
+        self.retrieved: list[tuple[Tensor, Tensor]] = []
+        self.revisiting: Tensor | None = None
+        self._rope, self._mask, self._last = rope, mask, slots.shape[-2] // rope.tokens - 1
+        self._keys, self._values = rope(slots[:, 0]), slots[:, 1]
+        self._latest: dict[int, tuple[Tensor, Tensor]] = {}
+
+    def attend(self, layer: int, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+        self._latest[layer] = k, v
+        keys, values, own = self._keys[:, layer], self._values[:, layer], -self._rope.tokens
+        keys[:, :, own:], values[:, :, own:] = self._rope(k, self._last), v
+        return attention(self._rope(q, self._last), keys, values, self._mask)
+
+    def entries(self) -> Tensor:
+        """The frames' cache entries as the latest pass saw them, which saves a pass when clean."""
+        parts = [pair[part] for part in (0, 1) for pair in self._latest.values()]
+        return torch.stack(parts, 1).unflatten(1, (2, -1))
+
+
 class CachedContext:
     """One new frame for each cache; frame i sees itself and its last `spans[i] - 1` entries."""
 
     def __init__(self, rope: Rope, caches: list[WindowCache], spans: list[int]) -> None:
-        self.rope = rope
         self.retrieved: list[tuple[Tensor, Tensor]] = []
         self.revisiting: Tensor | None = None
         self._caches = caches
-        self._earlier = [cache.read(span - 1) for cache, span in zip(caches, spans, strict=True)]
-        self._latest: dict[int, tuple[Tensor, Tensor]] = {}
+        self._windows = [
+            SlotContext(rope, torch.cat([*cache.read(span - 1), rope.blank], -2)[None])
+            for cache, span in zip(caches, spans, strict=True)
+        ]
 
     def attend(self, layer: int, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
-        """One episode and layer at a time, so that its window stays in the CPU's cache."""
-        self._latest[layer] = k, v
-        attended = []
-        for i, earlier in enumerate(self._earlier):
-            keys = torch.cat([*(entry[0, layer] for entry in earlier), k[i]], -2)
-            values = torch.cat([*(entry[1, layer] for entry in earlier), v[i]], -2)
-            query, keys = self.rope(q[i], len(earlier)), self.rope(keys)
-            attended.append(attention(query[None], keys[None], values[None]))
-        return torch.cat(attended)
+        rows = zip(self._windows, q[:, None], k[:, None], v[:, None], strict=True)
+        return torch.cat([window.attend(layer, *row) for window, *row in rows])
 
     def commit(self) -> None:
-        """Cache the frames as the latest pass saw them, which saves a pass on the clean frame."""
-        for i, cache in enumerate(self._caches):
-            parts = [pair[part][i] for part in (0, 1) for pair in self._latest.values()]
-            cache.append(torch.stack(parts).unflatten(0, (2, -1)))
+        for cache, window in zip(self._caches, self._windows, strict=True):
+            cache.append(window.entries()[0])

@@ -109,8 +109,8 @@ def conditions(
 
 def stood_still(known: Conditions) -> Tensor:
     """Whether each camera is where it was a frame ago."""
-    turn_and_move = [controls.PITCH, controls.YAW, *range(MOTION_SIZE)[-6:-3]]
-    return known.motion[:, turn_and_move].abs().sum(1) < 1e-3
+    sizes = known.motion.abs()
+    return sizes[:, controls.PITCH] + sizes[:, controls.YAW] + sizes[:, -6:-3].sum(1) < 1e-3
 
 
 def no_guide(config: ModelConfig) -> Guide:

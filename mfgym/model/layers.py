@@ -66,6 +66,7 @@ class Rope(nn.Module):
 
     cos: Tensor
     sin: Tensor
+    blank: Tensor  # the cache entry of an empty slot
 
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
@@ -77,21 +78,26 @@ class Rope(nn.Module):
         self.tokens = config.grid[0] * config.grid[1]
         self.register_buffer("cos", torch.cat([angles.cos(), angles.cos()], -1), persistent=False)
         self.register_buffer("sin", torch.cat([-angles.sin(), angles.sin()], -1), persistent=False)
+        shape = 2, config.layers, config.heads, self.tokens, config.dim // config.heads
+        self.register_buffer("blank", torch.zeros(shape), persistent=False)
 
     def forward(self, x: Tensor, slot: int = 0) -> Tensor:
         """Rotate (..., frames x tokens, head size) whose first frame is at `slot` of the window."""
         span = slice(slot * self.tokens, slot * self.tokens + x.shape[-2])
         cos, sin = self.cos[span].to(x.dtype), self.sin[span].to(x.dtype)
-        return torch.addcmul(x * cos, x.roll(x.shape[-1] // 2, -1), sin)
+        turned, half = x * cos, x.shape[-1] // 2
+        turned[..., :half].addcmul_(x[..., half:], sin[:, :half])
+        turned[..., half:].addcmul_(x[..., :half], sin[:, half:])
+        return turned
 
 
 class Context(Protocol):
     """What n frames attend to besides themselves."""
 
     retrieved: list[tuple[Tensor, Tensor]]
-    """For each layer, keys and values (m, 1, tokens, memory_dim) of retrieved frames; or empty."""
+    """For each layer, keys and values (n, 1, tokens, memory_dim) of retrieved frames; or empty."""
     revisiting: Tensor | None
-    """Which m of the n frames those belong to; None for all."""
+    """Which of the n frames attend to those; None for all."""
 
     def attend(self, layer: int, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
         """Block-causal attention for unrotated (n, heads, tokens, head size)."""
@@ -122,11 +128,11 @@ class Block(nn.Module):
         attended = context.attend(self.layer, norm(q), norm(k), v).transpose(1, 2).flatten(2)
         x = torch.addcmul(x, gate, self.attended(attended))
         if context.retrieved:  # equation 2
-            rows = context.revisiting
-            q = self.query(norm(x if rows is None else x[rows])) + self.ray(rays)
+            q = self.query(norm(x)) + self.ray(rays)
             found = attention(q[:, None], *context.retrieved[self.layer])
-            found = self.recalled(found[:, 0])
-            x = x + recall * found if rows is None else x.index_add(0, rows, recall[rows] * found)
+            if context.revisiting is not None:
+                recall = recall * context.revisiting[:, None, None]
+            x = torch.addcmul(x, recall, self.recalled(found[:, 0]))
         hidden = F.silu(self.expand(torch.addcmul(shift2, norm(x), 1 + scale2)))
         return torch.addcmul(x, gate2, self.contract(hidden))
 

@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from mfgym.geometry import camera
-from mfgym.geometry.view import SKY, SURFACES, View
+from mfgym.geometry.view import SKY, SURFACES, View, stack
 from mfgym.land.clouds import CloudModel
 from mfgym.land.network import LandModel
 from mfgym.model.codec import Codec
@@ -128,8 +128,9 @@ class Denoiser(nn.Module):
     def set_trunks(self, head: TrunkHead | None) -> None:
         self.trunks, self.config = head, replace(self.config, trunks=head is not None)
 
-    def frames(self, rgb: Tensor, depth: Tensor) -> Tensor:
-        """What is denoised, for uint8 pictures (n, height, width, 3) and their depth."""
+    def frames(self, views: list[View]) -> Tensor:
+        """What is denoised."""
+        rgb, depth = map(torch.from_numpy, stack(views)[1:3])
         if self.codec is not None:
             return self.codec.encode(encode_colour(rgb))
         return encode_frame(rgb, depth).to(self.device)
@@ -180,6 +181,9 @@ class Denoiser(nn.Module):
         """Pose-free tokens (n, tokens, memory_dim) of retrieved frames."""
         patches = self.memory_patch(frames[:, : self._read])
         return norm(self.memory_token(F.silu(patches))).flatten(1, 2)
+
+    def remembered(self, views: list[View]) -> Tensor:
+        return self.encode_memory(self.frames(views))
 
     def memory_keys(self, tokens: Tensor, rays: Tensor) -> list[tuple[Tensor, Tensor]]:
         """`Context.retrieved`, from tokens and their rays (n, frames, tokens, ...)."""

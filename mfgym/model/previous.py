@@ -4,6 +4,8 @@ The hotbar, the hand and messages move with the screen, and a still camera sees 
 last frame. The guide, which is reprojected from older frames, has neither.
 """
 
+from functools import cache
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -24,7 +26,7 @@ class Previous(nn.Module):
         """Features for the stem; and the picture with the gate's prior, (n, 4, height, width)."""
         rgb = torch.zeros_like(known.rgb) if known.previous is None else known.previous
         picture, given = encode_colour(rgb), (rgb > 0).flatten(1).any(1)[:, None, None, None]
-        screen = given * torch.tensor(hud * hud_mask(*picture.shape[2:]), device=picture.device)
+        screen = given * _screen(hud, picture.shape[2:], picture.device)
         still = (given * stood_still(known)[:, None, None, None]).expand_as(screen)
         channels = [given * picture, 4 * given * (picture - guide[:, :3]).abs(), screen, still]
         prior = _UNLIKELY + _LIKELIER * (screen | still) - 20 * ~given
@@ -35,3 +37,9 @@ class Previous(nn.Module):
         logits = F.pixel_shuffle(self.gate(x).permute(0, 3, 1, 2), 2).float()
         colour = frame[:, :3].lerp(previous[:, :3], (logits + previous[:, 3:]).sigmoid())
         return torch.cat([colour, frame[:, 3:]], 1)
+
+
+@cache
+def _screen(hud: bool, size: tuple[int, int], device: torch.device) -> Tensor:
+    with torch.inference_mode(False):  # training may be the next to ask
+        return torch.tensor(hud * hud_mask(*size), device=device)

@@ -107,6 +107,6 @@ def _stacked(dream: Dream, views: list[View], latents: np.ndarray | None = None)
     if not dream.config.latent:
         return stack(views)
     if latents is None:
-        latents = dream.encode(views).half().cpu().numpy()
+        latents = dream.network.frames(views).half().cpu().numpy()
     nothing = np.zeros((len(views), 0, 0), np.uint8)
     return View(np.stack([view.pose for view in views]), latents, nothing, nothing, nothing)
