@@ -1,5 +1,5 @@
 from mfgym.bench.config import BenchConfig
-from mfgym.bench.run import bench
+from mfgym.bench.run import report
 
 STEPS = []
 
@@ -8,10 +8,11 @@ def peer():
     return lambda: STEPS.append(1)
 
 
-def test_every_case_prints_its_rows(tiny_file, capsys):
-    cases = ("env", "peer", "stages", "batch", "sb3", "viewer", "moments", "long")
-    bench(BenchConfig(cases, str(tiny_file), "cpu", 2, (2,), 4, peer=f"{__name__}:peer"))
-    names = [line[:40].strip() for line in capsys.readouterr().out.splitlines()[2:]]
+def test_cases_print_their_rows(tiny_file, capsys):
+    config = BenchConfig((), str(tiny_file), "cpu", 2, (2,), 2, 4, peer=(f"{__name__}:peer",))
+    for case in ("env", "peer", "stages", "batch", "sb3", "viewer", "moments", "long", "import"):
+        report(case, config)
+    names = [line[:40].strip() for line in capsys.readouterr().out.splitlines()]
     assert {"env, onward walk", "stage: denoise", "SB3, batch of 2", "first step"} < set(names)
-    assert len(names) == 19
+    assert len(names) == 23
     assert STEPS

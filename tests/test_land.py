@@ -127,7 +127,7 @@ def test_no_step_of_a_sprint_draws_much_land_or_lacks_any(network, seed):
         pose[:3:2] += 0.28 * np.array([np.cos(heading), np.sin(heading)])
         calls.clear()
         land.approach(model, pose)
-        assert len(calls) <= 5
+        assert len(calls) <= 3
         for angle in range(6):  # undrawn columns have no ground
             x, z = pose[:3:2] + 13 * np.array([np.cos(angle), np.sin(angle)])
             assert land.solid(int(x // 1), int(pose[1]) - survey.HOME + 1, int(z // 1))

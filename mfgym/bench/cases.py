@@ -1,21 +1,21 @@
-"""What is timed. Each case yields its rows as it measures them."""
+"""The cases that step a dream. Each yields its rows as it measures them."""
 
 import cProfile
+import inspect
 import os
 import pkgutil
-import subprocess
-import sys
-import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from mfgym.bench.config import BenchConfig, CaseName
+from mfgym.bench.config import BenchConfig
+from mfgym.bench.timing import Timing, timed
 from mfgym.dream.core import Dream
+from mfgym.dream.resident import Resident
 from mfgym.env.dream import DreamEnv
 from mfgym.env.vector import dreams
 from mfgym.land.land import Land
@@ -24,30 +24,16 @@ from mfgym.model.network import Denoiser
 from mfgym.voxel.walkers import Style, Walker
 
 _WARM_UP, _REPEATS, _LEAST_BATCH_STEPS = 16, 5, 50
-_STAGES = {
+_STAGES: dict[str, Callable] = {
     "move, with new land": Dream._move,
     "sketch": Land.sketch,
     "retrieve and guide": Memory.recall,
+    "lay out the window": Dream._context,
     "read the guide and sketch": Denoiser.prepare,
     "denoise": Denoiser.forward,
     "remember": Memory.remember,
+    "the graph, on a GPU": Resident.draw,
 }
-
-
-class Timing(NamedTuple):
-    name: str
-    seconds: np.ndarray  # of each call
-    steps: int = 1  # in a call
-    note: str = ""
-
-
-def timed(call: Callable[[], object], count: int) -> np.ndarray:
-    seconds = np.empty(count)
-    for i in range(count):
-        began = time.perf_counter()
-        call()
-        seconds[i] = time.perf_counter() - began
-    return seconds
 
 
 def _walking(
@@ -63,44 +49,51 @@ def _walking(
     return walk
 
 
-def _alone(config: BenchConfig, style: Style) -> tuple[DreamEnv, Callable[[], object]]:
+def _alone(
+    config: BenchConfig, style: Style, from_image: bool = False
+) -> tuple[DreamEnv, Callable[[], object]]:
     env = DreamEnv(**config.arguments)
-    env.reset(seed=config.seed)
+    first, _ = env.reset(seed=config.seed)
+    if from_image:
+        env.reset(options={"image": first})
     return env, _walking([env], lambda actions: env.step(actions[0]), style, config.steps)
 
 
-def _env(config: BenchConfig) -> Iterator[Timing]:
+def env(config: BenchConfig) -> Iterator[Timing]:
     for style in ("confined", "onward"):
         yield Timing(f"env, {style} walk", timed(_alone(config, style)[1], config.steps))
+    yield Timing(
+        "env, onward from an image", timed(_alone(config, "onward", True)[1], config.steps)
+    )
 
 
-def _peer(config: BenchConfig) -> Iterator[Timing]:
-    if config.peer is not None:
-        step = pkgutil.resolve_name(config.peer)()
-        yield Timing(config.peer, timed(step, 2 + max(config.steps // 10, 1))[2:])
+def peers(config: BenchConfig) -> Iterator[Timing]:
+    for name in config.peer:
+        step = pkgutil.resolve_name(name)()
+        yield Timing(name, timed(step, 2 + max(config.steps // 5, 1))[2:])
 
 
-def _stages(config: BenchConfig) -> Iterator[Timing]:
+def stages(config: BenchConfig) -> Iterator[Timing]:
     walk = _alone(config, "onward")[1]
     with cProfile.Profile() as profile:
         timed(walk, config.steps)
     spent = {entry.code: entry.totaltime for entry in profile.getstats()}
     for name, stage in _STAGES.items():
-        if stage.__code__ in spent:
-            yield Timing(f"stage: {name}", np.array([spent[stage.__code__] / config.steps]))
+        if seconds := spent.get(inspect.unwrap(stage).__code__):
+            yield Timing(f"stage: {name}", np.array([seconds / config.steps]))
 
 
-def _batch(config: BenchConfig) -> Iterator[Timing]:
+def batch(config: BenchConfig) -> Iterator[Timing]:
     for count in config.batches:
         envs = dreams(count, **config.arguments)
         envs.reset(seed=config.seed)
         yield _together(config, f"batch of {count}", envs.envs, envs.step)
 
 
-def _sb3(config: BenchConfig) -> Iterator[Timing]:
+def sb3(config: BenchConfig) -> Iterator[Timing]:
     from mfgym.sb3 import make_vec_env
 
-    envs = make_vec_env("MemoryForcingMinecraft-v0", config.batches[0], **config.arguments)
+    envs = make_vec_env("MemoryForcingMinecraft-v0", config.sb3_batch, **config.arguments)
     envs.seed(config.seed)
     envs.reset()
     yield _together(config, f"SB3, batch of {envs.num_envs}", envs.get_attr("unwrapped"), envs.step)
@@ -112,7 +105,7 @@ def _together(config: BenchConfig, name: str, envs: list[Any], step: Callable) -
     return Timing(name, timed(_walking(envs, step, "onward", config.steps), count), len(envs))
 
 
-def _viewer(config: BenchConfig) -> Iterator[Timing]:
+def viewer(config: BenchConfig) -> Iterator[Timing]:
     os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
     from mfgym.play.viewer import PlayConfig, Viewer
 
@@ -121,7 +114,7 @@ def _viewer(config: BenchConfig) -> Iterator[Timing]:
     yield Timing("viewer, without its wait for the tick", timed(walk, config.steps))
 
 
-def _moments(config: BenchConfig) -> Iterator[Timing]:
+def moments(config: BenchConfig) -> Iterator[Timing]:
     env, walk = _alone(config, "onward")
     timed(walk, config.steps)
     yield Timing(f"snapshot after {config.steps} steps", timed(env.snapshot, _REPEATS))
@@ -135,24 +128,10 @@ def _moments(config: BenchConfig) -> Iterator[Timing]:
     yield from map(Timing, ("reset", "first step"), np.concatenate(both, 1), strict=True)
 
 
-def _startup(config: BenchConfig) -> Iterator[Timing]:
-    script = (
-        "import gymnasium as gym, sys; gym.make('mfgym:MemoryForcingMinecraft-v0', "
-        "model=sys.argv[1], device=sys.argv[2] or None).reset(); import os; os._exit(0)"
-    )
-    command = [sys.executable, "-c", script, config.model, config.device or ""]
-    yield Timing("Python to first frame", timed(partial(subprocess.check_call, command), 1))
-
-
-def _long(config: BenchConfig) -> Iterator[Timing]:
+def long(config: BenchConfig) -> Iterator[Timing]:
     (env, walk), count = _alone(config, "onward"), config.steps
     seconds = timed(walk, config.long_steps)
     yield Timing(f"long walk, first {count} steps", seconds[:count])
+    yield Timing("long walk, all", seconds)
     size = f"its state takes {env.snapshot().nbytes / 1e6:.0f} MB"
     yield Timing(f"long walk, last {count} of {len(seconds):,}", seconds[-count:], note=size)
-
-
-CASES: dict[CaseName, Callable[[BenchConfig], Iterator[Timing]]] = {
-    "env": _env, "peer": _peer, "stages": _stages, "batch": _batch, "sb3": _sb3,
-    "viewer": _viewer, "moments": _moments, "startup": _startup, "long": _long,
-}  # fmt: skip

@@ -3,31 +3,33 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-CaseName = Literal["env", "peer", "stages", "batch", "sb3", "viewer", "moments", "startup", "long"]
+CaseName = Literal[
+    "env", "peer", "stages", "batch", "sb3", "viewer", "moments", "long",
+    "startup", "import", "train", "evaluate",
+]  # fmt: skip
 
 
 @dataclass(frozen=True)
 class BenchConfig:
     """Time the dream through each interface. Close other programs first."""
 
-    cases: tuple[CaseName, ...] = (
-        "env", "peer", "stages", "batch", "sb3", "viewer", "moments", "startup",
-    )  # fmt: skip
-    """By default all but `long`, which takes minutes."""
+    cases: tuple[CaseName, ...] = ("env", "peer", "stages", "batch", "viewer", "moments")
+    """`sb3` and `evaluate` need the extras of those names, and `long` takes minutes."""
     model: str = "small"
     device: str | None = None
     """By default CUDA if present, else the CPU."""
     steps: int = 300
     """Timed in each case. A batch takes twice as many, shared among its envs, and at least 50."""
-    batches: tuple[int, ...] = (4, 16)
+    batches: tuple[int, ...] = (1, 4, 16, 64)
+    sb3_batch: int = 8
     long_steps: int = 10_000
     seed: int = 5000
-    peer: str | None = None
-    """module:function, which returns a function that takes one step of something to compare."""
+    peer: tuple[str, ...] = ()
+    """Each is module:function, which returns a function that steps something to compare."""
 
     def __post_init__(self) -> None:
-        if min(self.steps, *self.batches) < 1 or self.seed < 0:
-            raise ValueError("--steps and --batches must be positive, and --seed not negative")
+        if min(self.steps, self.sb3_batch, *self.batches) < 1 or self.seed < 0:
+            raise ValueError("--steps and batch sizes must be positive, and --seed not negative")
         if "long" in self.cases and self.long_steps < 2 * self.steps:
             raise ValueError("--long-steps must be at least twice --steps")
 

@@ -77,7 +77,8 @@ def migrated(node: Any, version: int) -> Any:
     """What an earlier format `version` packed, as this one would have."""
     match node:
         case ["Land", dict(fields)] if version < 2:
-            return ["Land", fields | {"_draft": None}]
+            # It drew less far ahead. With no centre, it draws the rest at the next step.
+            return ["Land", fields | {"_draft": None, "_centre": ["list", [np.inf, np.inf]]}]
         case list():
             return [migrated(child, version) for child in node]
         case dict():

@@ -17,9 +17,9 @@ from mfgym.land.network import WET, LandModel, home_of, nearest_colours
 from mfgym.land.survey import LAYERS, UNSEEN, crop
 
 _TILE, _SQUARE = 32, 192  # sides of the stored pieces, and of the part in use
-_STRIDE = 10.0  # blocks that the body can go from the centre with all that it sees drawn
+_STRIDE = 12.5  # blocks that the body can go from the centre with all that it sees drawn
 # Blocks from one centre to the next; and a pace that gets there before a sprinting body needs it.
-_AHEAD, _PHASES_A_STEP = 8.0, 5
+_AHEAD, _PHASES_A_STEP = 8.0, 3
 _CLEARING = 3  # blocks round the start with no invented trunk, which an agent could turn to find
 _ALIKE = 45.0  # colour levels within which palette entries follow one another to the seen colours
 

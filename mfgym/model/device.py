@@ -11,10 +11,17 @@ def pick_device(name: str | None) -> torch.device:
     """The named device; by default CUDA if present, else the CPU."""
     if name is None:
         name = "cuda" if torch.cuda.is_available() else "cpu"
+    _keep_freed_memory()
     try:
         return torch.zeros(1, device=name).device
     except (RuntimeError, AssertionError, ImportError, TypeError) as error:
         raise ValueError(f"device {name!r} is not available: {error}") from error
+
+
+def _keep_freed_memory() -> None:
+    """glibc keeps up to twice the largest block that it has freed, if that was under 32 MiB.
+    Otherwise a step can return its tensors' pages to the system, and fault them in again."""
+    torch.empty(31 * 2**20, dtype=torch.uint8)
 
 
 def fastest_dtype(device: torch.device) -> torch.dtype:

@@ -4,7 +4,6 @@ import json
 import os
 from dataclasses import asdict
 from functools import lru_cache
-from importlib import resources
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +11,7 @@ import safetensors
 import safetensors.torch
 import torch
 from torch import Tensor
+from torch.random import fork_rng
 
 from mfgym.geometry.view import SKY_DEPTH, SURFACES, View
 from mfgym.model.config import ModelConfig
@@ -22,6 +22,7 @@ FORMAT_VERSION = 3
 SHIPPED = ("small",)
 RUN_WEIGHTS = "model.safetensors"
 _STARTS = "starts."
+_WEIGHTS = Path(__file__).resolve().parents[1] / "weights"
 
 
 def write_tensors(
@@ -70,7 +71,7 @@ def save_model(path: Path, network: Denoiser, training: dict[str, Any]) -> None:
 def find_model(model: str | os.PathLike[str]) -> Path:
     """The weight file for a shipped name, a file, or a training run's folder."""
     if model in SHIPPED:
-        return Path(str(resources.files("mfgym") / "weights" / f"{model}.safetensors"))
+        return _WEIGHTS / f"{model}.safetensors"
     if not isinstance(model, str | os.PathLike):
         raise ValueError(f"model must be a name or a path, not {model!r}")
     path = Path(model).expanduser()
@@ -103,7 +104,8 @@ def build_model(path: Path, tensors: dict[str, Tensor], header: dict[str, Any]) 
     try:
         fields = header["config"]
         config = ModelConfig(**fields | {k: tuple(fields[k]) for k in ("channels", "memory_grid")})
-        with torch.device("meta"):  # so that a config claiming a huge network allocates nothing
+        # A user's config may claim a huge network. Meta tensors cost nothing, but a second to load.
+        with torch.device("cpu" if path.parent == _WEIGHTS else "meta"), fork_rng(devices=[]):
             shell = Denoiser(config)
         if config.latent != (shell.codec.channels if shell.codec else 0):
             raise ValueError("its VAE does not make its latents")
@@ -117,8 +119,8 @@ def build_model(path: Path, tensors: dict[str, Tensor], header: dict[str, Any]) 
             raise ValueError(f"{path} does not match its own config, at tensor {name}")
         if not tensors[name].isfinite().all():
             raise ValueError(f"{path} has NaN or infinite weights in {name}")
-    with torch.random.fork_rng(devices=[]):
-        network = Denoiser(config)
+    with fork_rng(devices=[]):
+        network = Denoiser(config) if shell.device.type == "meta" else shell
     network.load_state_dict(tensors)
     network.starts = _checked_starts(path, starts, config.size) if starts else None
     return network

@@ -1,0 +1,23 @@
+"""A row of the benchmark."""
+
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Timing(NamedTuple):
+    name: str
+    seconds: np.ndarray  # of each call
+    steps: int = 1  # in a call
+    note: str = ""
+
+
+def timed(call: Callable[[], object], count: int) -> np.ndarray:
+    seconds = np.empty(count)
+    for i in range(count):
+        began = time.perf_counter()
+        call()
+        seconds[i] = time.perf_counter() - began
+    return seconds
