@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import gymnasium as gym
-import imageio.v3 as iio
 import numpy as np
 from rich.progress import Progress
 
 from mfgym.command import run_command
+from mfgym.data.video import write_video
 from mfgym.env.actions import ActionSpace
 from mfgym.extras import needs_extra
 from mfgym.sb3 import RUN_POLICY, Agent, make_vec_env
@@ -155,14 +155,14 @@ def draw_curve(
     figure.savefig(path)
 
 
-def write_video(path: Path, films: list[list[list[np.ndarray]]]) -> None:
+def film_side_by_side(path: Path, films: list[list[list[np.ndarray]]]) -> None:
     """The envs side by side, on the same seeds."""
     frames = [
         np.hstack([own[min(t, len(own) - 1)] for own in episode]).repeat(4, 0).repeat(4, 1)
         for episode in zip(*films, strict=True)
         for t in range(min(max(map(len, episode)), 300) + 10)
     ]
-    iio.imwrite(path, frames, plugin="pyav", codec="libx264", fps=20, out_pixel_format="yuv420p")
+    write_video(path, frames)
 
 
 def main(settings: Settings) -> None:
@@ -197,7 +197,8 @@ def main(settings: Settings) -> None:
     record |= {k: {"returns": v.returns, "terminated": v.terminated} for k, v in scores.items()}
     (settings.out / "scores.json").write_text(json.dumps(record, default=str))
     draw_curve(settings.out / "curve.png", episodes, settings.envs, scores)
-    write_video(settings.out / "video.mp4", [scores[f"agent in {name}"].film for name in worlds])
+    films = [scores[f"agent in {name}"].film for name in worlds]
+    film_side_by_side(settings.out / "video.mp4", films)
     for title, found in scores.items():
         mean, spread = np.mean(found.returns), np.std(found.returns) / settings.episodes**0.5
         ended = np.mean(found.terminated)

@@ -6,7 +6,6 @@ It uses only `gym.make`, `step` and `info["pose"]`, so it runs in either env.
 """
 
 import math
-import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import count
@@ -14,12 +13,11 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 import gymnasium as gym
-import imageio.v3 as iio
 import numpy as np
-import tyro
 from PIL import Image, ImageDraw
 
-import mfgym  # noqa: F401
+from mfgym.command import run_command
+from mfgym.data.video import write_video
 
 FORWARD, TURN_RIGHT = 1, 6
 STRIDE = 0.216  # blocks in one step
@@ -121,13 +119,9 @@ def main(settings: Settings) -> None:
     print(f"revisit PSNR: mean {np.mean(scores):.1f} dB, worst {min(scores):.1f} (cap {CAP})")
     print(f"over {len(pairs)} of the {len(visits)} frames after the first lap")
     print(f"control, the start against the same frames: {frozen:.1f} dB (a frozen world: {CAP})")
-    pictures = np.stack([side_by_side(*pair) for pair in pairs])
-    iio.imwrite(video, pictures, plugin="pyav", codec="libx264", fps=20, out_pixel_format="yuv420p")
+    write_video(video, (side_by_side(*pair) for pair in pairs))
     print(f"video: {video}")
 
 
 if __name__ == "__main__":
-    try:
-        main(tyro.cli(Settings))
-    except (ValueError, OSError) as error:
-        sys.exit(f"error: {error}")
+    run_command(Settings, main)

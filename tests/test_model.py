@@ -184,6 +184,15 @@ def test_wrong_weights_are_explained(tiny_file, tmp_path, damage, message):
         load_model(tmp_path / "bad")
 
 
+@given(st.data())
+def test_a_changed_bit_in_the_weights_is_named(tiny_file, data):
+    whole, path = bytearray(tiny_file.read_bytes()), tiny_file.with_name("flipped.safetensors")
+    whole[data.draw(st.integers(8 + int.from_bytes(whole[:8], "little"), len(whole) - 1))] ^= 1
+    path.write_bytes(whole)
+    with pytest.raises(ValueError, match=r"flipped\.safetensors is damaged"):
+        load_model(path)
+
+
 def test_foreign_files_are_refused(tmp_path):
     torch.save({"x": torch.ones(1)}, tmp_path / "pickle.pt")
     with pytest.raises(ValueError, match="not a safetensors file"):

@@ -106,7 +106,7 @@ def test_damage_is_named_and_later_rows_keep_their_frames(tmp_path):
     (path := tmp_path / "a.jsonl").write_text("\n".join(lines))
     log = read_log(path)
     assert log.notes == (
-        "the last line, 12, is cut off",
+        "the last line, 12, is cut off or damaged",
         "cannot read line 3",
         "null mouse or keyboard in line 6",
         "no valid pose in row 9",

@@ -8,11 +8,11 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import imageio.v3 as iio
 import numpy as np
 
 from mfgym.bench.config import BenchConfig
 from mfgym.bench.timing import Timing, timed
+from mfgym.data.video import write_video
 from mfgym.geometry import controls
 from mfgym.geometry.view import stack
 from mfgym.voxel.film import film
@@ -60,10 +60,8 @@ def importing(config: BenchConfig) -> Iterator[Timing]:
     walk, rows = stack(views), np.tile(np.arange(len(actions)), _VIDEO_REPEATS)
     choices = np.array([controls.to_minedojo(action, controls.TURN) for action in actions])
     with TemporaryDirectory() as folder:
-        with iio.imopen(Path(folder, "walk.mp4"), "w", plugin="pyav") as video:
-            video.init_video_stream("libx264", fps=controls.TICKS_A_SECOND, pixel_format="yuv420p")
-            for row in rows:
-                video.write_frame(walk.rgb[row].repeat(_VIDEO_SCALE, 0).repeat(_VIDEO_SCALE, 1))
+        frames = (walk.rgb[row].repeat(_VIDEO_SCALE, 0).repeat(_VIDEO_SCALE, 1) for row in rows)
+        write_video(Path(folder, "walk.mp4"), frames)
         np.savez(Path(folder, "walk.npz"), actions=choices[rows], poses=walk.pose[rows])
         seconds = _python("-m", "mfgym.data", "import", folder, "--out", Path(folder, "store"))
     yield Timing(f"import, {len(rows):,} frames", seconds, len(rows))

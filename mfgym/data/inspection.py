@@ -2,7 +2,6 @@
 
 from collections import Counter
 
-import imageio.v3 as iio
 import numpy as np
 from PIL import Image, ImageDraw
 from rich.filesize import decimal
@@ -12,8 +11,8 @@ from mfgym.data.config import InspectConfig
 from mfgym.data.episode import SIZES, Episode
 from mfgym.data.log import stretches
 from mfgym.data.store import Store
+from mfgym.data.video import write_video
 from mfgym.geometry import controls as c
-from mfgym.model.files import replace_file
 
 _EPISODES, _FRAMES, _NOTES = 4, 100, 20  # the most that are shown
 _ARROW = 4  # pixels a degree
@@ -27,15 +26,7 @@ def inspect(config: InspectConfig) -> None:
     episodes = [episode for episode in store.episodes if episode.about.usable]
     shown = episodes[:: max(len(episodes) // _EPISODES, 1)][:_EPISODES]
     if frames := [frame for episode in shown for frame in _annotated(episode)]:
-        video = iio.imwrite(
-            "<bytes>",
-            frames,
-            plugin="pyav",
-            extension=".mp4",
-            codec="libx264",
-            fps=c.TICKS_A_SECOND,
-        )
-        replace_file(path, video)
+        write_video(path, frames)
         print(f"preview     {path}")
 
 

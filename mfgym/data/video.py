@@ -1,13 +1,16 @@
-"""Decoding users' videos."""
+"""Decoding users' videos, and writing MP4s."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from itertools import chain, islice
 from pathlib import Path
 
 import av
 import numpy as np
 from av.container import InputContainer
 from av.filter import Graph
+
+from mfgym.geometry.controls import TICKS_A_SECOND
 
 MAX_PIXELS = 7680 * 4320
 _SMALL = 112  # rows
@@ -21,9 +24,12 @@ def measure(path: Path) -> tuple[int, int]:
 
 
 def read_frames(path: Path, height: int, width: int) -> Iterator[np.ndarray]:
-    """uint8 RGB, cropped about the centre and scaled, which keeps the vertical field of view
-    of any video at least as wide."""
+    """uint8 RGB, upright, cropped about the centre and scaled, which keeps the vertical field of
+    view of any video at least as wide."""
     with _opened(path) as (container, stream):
+        first = [*islice(frames := container.decode(stream), 1)]
+        turns = round(first[0].rotation / 90) if first else 0  # as a phone notes how it was held
+        height, width = (width, height) if turns % 2 else (height, width)
         sides = np.array([stream.cctx.width, stream.cctx.height])
         spare = sides - (sides / (width, height)).min() * np.array([width, height])
         margins = 2 * np.round(spare / 4).astype(int)  # even, since chroma has half the samples
@@ -38,9 +44,35 @@ def read_frames(path: Path, height: int, width: int) -> Iterator[np.ndarray]:
             graph.add("format", "rgb24"),
             graph.add("buffersink"),
         ).configure()
-        for frame in container.decode(stream):
+        for frame in chain(first, frames):
             graph.vpush(frame)
-            yield graph.vpull().to_ndarray()
+            yield np.rot90(graph.vpull().to_ndarray(), turns)
+
+
+class VideoWriter:
+    """An MP4 at the game's pace. Each second is a fragment of its own, so a kill or a full disk
+    leaves a file that plays up to there."""
+
+    def __init__(self, path: Path) -> None:
+        options = {"movflags": "frag_keyframe+delay_moov", "flush_packets": "1"}
+        self._file = av.open(path, "w", "mp4", options=options)
+        settings = {"g": str(TICKS_A_SECOND), "tune": "zerolatency"}
+        self._stream = self._file.add_stream("libx264", TICKS_A_SECOND, settings)
+
+    def write(self, rgb: np.ndarray) -> None:
+        if not self._stream.cctx.is_open:
+            self._stream.cctx.height, self._stream.cctx.width = rgb.shape[:2]
+        self._file.mux(self._stream.encode(av.VideoFrame.from_ndarray(rgb, "rgb24")))
+
+    def close(self) -> None:
+        with self._file:
+            self._file.mux(self._stream.encode())
+
+
+def write_video(path: Path, frames: Iterable[np.ndarray]) -> None:
+    with closing(VideoWriter(path)) as writer:
+        for rgb in frames:
+            writer.write(rgb)
 
 
 @contextmanager

@@ -53,7 +53,7 @@ def read_vpt(path: Path) -> Log:
     rows, lines = _read_rows(path)
     notes = []
     if rows[-1] is _UNREAD:
-        notes.append(f"the last line, {lines[-1]}, is cut off")
+        notes.append(f"the last line, {lines[-1]}, is cut off or damaged")
         rows, lines = rows[:-1], lines[:-1]
     actions, poses, gui, slots, clicked, whole = map(np.array, zip(*rows, strict=True))
     unread = np.array([row is _UNREAD for row in rows])

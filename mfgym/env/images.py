@@ -6,6 +6,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
+from mfgym.data.episode import fit_picture
+
 MAX_PIXELS = 80_000_000
 _FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "GIF", "TIFF", "AVIF")
 _DECODER_ERRORS = (OSError, SyntaxError, ValueError, RuntimeError, Image.DecompressionBombError)
@@ -25,7 +27,7 @@ def read_image(image: object, height: int, width: int) -> np.ndarray:
         picture = Image.fromarray(image)
     else:
         raise ValueError(f"image must be a path or a NumPy array, not {type(image).__name__}")
-    return np.array(ImageOps.fit(picture.convert("RGB"), (width, height), Image.Resampling.HAMMING))
+    return fit_picture(np.asarray(picture.convert("RGB")), (height, width))
 
 
 def _open(path: Path) -> Image.Image:
@@ -40,6 +42,8 @@ def _open(path: Path) -> Image.Image:
             raise ValueError(f"cannot read the image {path}: {error}") from error
     if picture.mode.startswith("I;16"):  # converting would clip 16-bit grey, not scale it
         return Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
+    if picture.mode in ("I", "F"):  # nothing says what value is white
+        raise ValueError(f"{path} has 32-bit grey levels; save it with 8 or 16")
     return picture
 
 

@@ -20,7 +20,6 @@ _TILE, _SQUARE = 32, 192  # sides of the stored pieces, and of the part in use
 _STRIDE = 12.5  # blocks that the body can go from the centre with all that it sees drawn
 # Blocks from one centre to the next; and a pace that gets there before a sprinting body needs it.
 _AHEAD, _PHASES_A_STEP = 8.0, 3
-_CLEARING = 3  # blocks round the start with no invented trunk, which an agent could turn to find
 _ALIKE = 45.0  # colour levels within which palette entries follow one another to the seen colours
 
 
@@ -33,9 +32,7 @@ class Land:
         found = self._survey = survey.survey(stack(views), math.floor(views[0].pose[1]))
         survey.stand(found, views[-1].pose)
         self._facts = survey.facts(found.cells)
-        x, _, z = (views[-1].pose[:3] - found.corner).astype(int) - _CLEARING
-        near = self._facts[x : x + 2 * _CLEARING + 1, z : z + 2 * _CLEARING + 1]
-        near[near[..., survey.TRUNK_TOP] == 0, survey.AIR] = 0
+        survey.clear(self._facts, views[-1].pose[:3] - found.corner)
         self._match_colours(model)
         self._sea = c.sea_level(self._seen)
         self._tiles: dict[tuple[int, int], np.ndarray] = {}

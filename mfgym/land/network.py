@@ -6,7 +6,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from mfgym.land.columns import CAPS, COVER_SIZE, CROWN, RELIEF_SIZE
-from mfgym.model.layers import norm, zeroed
+from mfgym.neural import norm, zeroed
 
 COLOURS, WET_COLOURS = 24, 4  # in the palette, whose last few are water's
 WET = np.arange(COLOURS) >= COLOURS - WET_COLOURS

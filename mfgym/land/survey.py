@@ -15,6 +15,7 @@ from mfgym.land.tint import cameras, column_colours
 UNSEEN = SURFACES  # a cell is this, or a surface; SKY is air
 LAYERS, HOME = 64, 28  # cells in a column, and the one that the first view's feet are in
 FARTHEST = 48.0
+_CLEARING = 3  # blocks
 # Fields of a column's facts: the least and most that its ground's height can be, its lowest air,
 # the top of its trunk (0 for none), and whether it shows water or leaves.
 LOW, HIGH, AIR, TRUNK_TOP, WET, LEAFY = range(6)
@@ -51,6 +52,13 @@ def stand(found: Survey, pose: np.ndarray) -> None:
         body[body != WATER] = SKY
     if y == feet and not any(SKY < column[feet - 1] < UNSEEN for column in columns):
         found.cells[math.floor(x), math.floor(z), feet - 1] = SOLID
+
+
+def clear(facts: np.ndarray, place: np.ndarray) -> None:
+    """Forbid invented trunks round the start, where an agent could find one just by turning."""
+    x, _, z = place.astype(int) - _CLEARING
+    near = facts[x : x + 2 * _CLEARING + 1, z : z + 2 * _CLEARING + 1]
+    near[near[..., TRUNK_TOP] == 0, AIR] = 0
 
 
 def crop(array: np.ndarray, start: np.ndarray, size: int, fill: np.ndarray | float) -> np.ndarray:

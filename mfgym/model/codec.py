@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from mfgym.extras import needs_extra
 from mfgym.model.config import LATENT_PATCH
+from mfgym.neural import seeded
 
 SPREAD = 0.5
 """The standard deviation of latents, which is about that of colours."""
@@ -48,7 +49,7 @@ class Codec(nn.Module):
         except (OSError, ValueError, RuntimeError) as error:
             raise ValueError(f"cannot load {name} as an AutoencoderKL: {error}") from error
         known = vae.extract_init_dict(dict(vae.config) | {"_use_default_values": []})[0]
-        with torch.random.fork_rng(devices=[]):
+        with seeded():
             codec = cls(json.dumps(known, sort_keys=True))
         # Rounded as a weight file will round them, so that cached latents stay right.
         codec.vae.load_state_dict({name: v.half() for name, v in vae.state_dict().items()})

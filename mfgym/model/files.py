@@ -2,6 +2,7 @@
 
 import json
 import os
+import zlib
 from dataclasses import asdict
 from functools import lru_cache
 from pathlib import Path
@@ -11,12 +12,12 @@ import safetensors
 import safetensors.torch
 import torch
 from torch import Tensor
-from torch.random import fork_rng
 
 from mfgym.geometry.view import SKY_DEPTH, SURFACES, View
 from mfgym.model.config import ModelConfig
 from mfgym.model.device import fastest_dtype
 from mfgym.model.network import Denoiser
+from mfgym.neural import seeded
 
 FORMAT_VERSION = 3
 SHIPPED = ("small",)
@@ -28,18 +29,32 @@ _WEIGHTS = Path(__file__).resolve().parents[1] / "weights"
 def write_tensors(
     path: Path, kind: str, tensors: dict[str, Tensor], header: dict[str, Any]
 ) -> None:
-    metadata = {"mfgym": json.dumps({"kind": kind, "version": FORMAT_VERSION, **header})}
+    header = {"kind": kind, "version": FORMAT_VERSION, **header}
+    metadata = {"mfgym": json.dumps(header | {"checksum": _checksum(tensors, header)})}
     replace_file(path, safetensors.torch.save(tensors, metadata))
+
+
+def _checksum(tensors: dict[str, Tensor], header: dict[str, Any]) -> int:
+    """safetensors has none, and a changed weight is still a number."""
+    total = zlib.crc32(json.dumps(header).encode())
+    for _, tensor in sorted(tensors.items()):
+        total = zlib.crc32(tensor.flatten().view(torch.uint8).numpy().data, total)
+    return total
 
 
 def replace_file(path: Path, data: bytes) -> None:
     """Replace `path` atomically, so a kill or a full disk leaves the old file whole."""
     partial = path.with_name(path.name + ".partial")
-    with partial.open("wb") as file:
-        file.write(data)
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(path)
+    try:
+        with partial.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from error
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 def read_tensors(path: Path, kind: str) -> tuple[dict[str, Tensor], dict[str, Any]]:
@@ -57,6 +72,8 @@ def read_tensors(path: Path, kind: str) -> tuple[dict[str, Tensor], dict[str, An
         raise ValueError(f"{path} holds a {found}, not a {kind}")
     if version not in range(1, FORMAT_VERSION + 1):  # later ones only add fields and tensors
         raise ValueError(f"{path} has format version {version}; upgrade mfgym to read it")
+    if "checksum" in header and header.pop("checksum") != _checksum(tensors, header):
+        raise ValueError(f"{path} is damaged: it fails its checksum")
     return tensors, header
 
 
@@ -105,7 +122,7 @@ def build_model(path: Path, tensors: dict[str, Tensor], header: dict[str, Any]) 
         fields = header["config"]
         config = ModelConfig(**fields | {k: tuple(fields[k]) for k in ("channels", "memory_grid")})
         # A user's config may claim a huge network. Meta tensors cost nothing, but a second to load.
-        with torch.device("cpu" if path.parent == _WEIGHTS else "meta"), fork_rng(devices=[]):
+        with torch.device("cpu" if path.parent == _WEIGHTS else "meta"), seeded():
             shell = Denoiser(config)
         if config.latent != (shell.codec.channels if shell.codec else 0):
             raise ValueError("its VAE does not make its latents")
@@ -119,7 +136,7 @@ def build_model(path: Path, tensors: dict[str, Tensor], header: dict[str, Any]) 
             raise ValueError(f"{path} does not match its own config, at tensor {name}")
         if not tensors[name].isfinite().all():
             raise ValueError(f"{path} has NaN or infinite weights in {name}")
-    with fork_rng(devices=[]):
+    with seeded():
         network = Denoiser(config) if shell.device.type == "meta" else shell
     network.load_state_dict(tensors)
     network.starts = _checked_starts(path, starts, config.size) if starts else None

@@ -13,8 +13,8 @@ from torch import Tensor, nn
 
 from mfgym.geometry.view import SKY, SKY_DEPTH, SURFACES
 from mfgym.model.inputs import Geometry, decode_depth
-from mfgym.model.layers import zeroed
 from mfgym.model.samples import neighbours, sample
+from mfgym.neural import zeroed
 
 _TEXELS, _MIPS, _SIDES, _TABLES = 16, 4, 4, 3
 _GUIDE_LOGIT = 6.0

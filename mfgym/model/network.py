@@ -27,9 +27,10 @@ from mfgym.model.inputs import (
     encode_frame,
     planes,
 )
-from mfgym.model.layers import Block, Context, Patches, Residual, Rope, fold, norm, unfold, zeroed
+from mfgym.model.layers import Block, Context, Patches, Residual, Rope, fold, unfold
 from mfgym.model.previous import Previous
 from mfgym.model.trunks import TrunkHead
+from mfgym.neural import norm, zeroed
 
 _EMBEDDING, _LEVEL_RATES = 96, 6
 _GRID_REACH = 24.0  # blocks; farther ones are too small to line anything up with

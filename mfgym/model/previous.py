@@ -12,7 +12,8 @@ from torch import Tensor, nn
 
 from mfgym.geometry.hud import hud_mask
 from mfgym.model.inputs import Conditions, encode_colour, stood_still
-from mfgym.model.layers import Patches, zeroed
+from mfgym.model.layers import Patches
+from mfgym.neural import zeroed
 
 _UNLIKELY, _LIKELIER = -4.0, 8.0  # the gate's logit before training, and its rise where it is due
 

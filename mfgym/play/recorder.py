@@ -8,6 +8,7 @@ from typing import Any, Literal
 import imageio.v3 as iio
 import numpy as np
 
+from mfgym.data.video import VideoWriter
 from mfgym.geometry.controls import TICKS_A_SECOND
 
 Format = Literal["mp4", "gif"]
@@ -31,12 +32,9 @@ class Recorder:
         self.path = new_path(folder, kind)
         self.path.touch(exist_ok=False)
         self._kind, self._frames = kind, 0
-        self._writer: Any
-        if kind == "mp4":
-            self._writer = iio.imopen(self.path, "w", plugin="pyav")
-            self._writer.init_video_stream("libx264", fps=TICKS_A_SECOND, pixel_format="yuv420p")
-        else:
-            self._writer = iio.imopen(self.path, "w", plugin="pillow")
+        self._writer: Any = (
+            VideoWriter(self.path) if kind == "mp4" else iio.imopen(self.path, "w", plugin="pillow")
+        )
         self.add(first)
 
     @property
@@ -47,7 +45,7 @@ class Recorder:
         scale = max(1, _WIDTH // rgb.shape[1])
         rgb = rgb.repeat(scale, 0).repeat(scale, 1)
         if self._kind == "mp4":
-            self._writer.write_frame(rgb)
+            self._writer.write(rgb)
         else:
             self._writer.write(rgb, duration=1000 // TICKS_A_SECOND, loop=0)
         self._frames += 1

@@ -78,9 +78,8 @@ class Viewer:
         self._saved: tuple[Path, Snapshot | None] | None = None  # the dream's, and its twin's
         self._reset()
         if config.world:
-            self.dream.restore(config.world)
-            self._saved, self.voxel = (config.world, None), None
-            self.notice = f"loaded {config.world}"
+            self._saved = config.world, None
+            self._restore(*self._saved)
         self._panels = panels.Panels(open_window(panels.SIZE))
         self._clock = pygame.Clock()
         self._held: set[int] = set()
@@ -126,9 +125,7 @@ class Viewer:
         self._earned += reward
         truth = self.voxel.step(action)[0] if self.voxel else None
         if self.recorder:
-            self.recorder.add(frame)
-            if self.recorder.full:
-                self._stop_recording()
+            self._record(self.recorder, frame)
         beside, fps = truth if self.comparing else None, self._clock.get_fps()
         self._panels.draw(self.dream.episode, beside, fps, self.notice, self.recorder is not None)
         pygame.display.flip()
@@ -186,12 +183,13 @@ class Viewer:
         if self._saved is None:
             self.notice = "no world to go back to; F5 saves one"
             return
-        path, twin = self._saved
         try:
-            self.dream.restore(path)
+            self._restore(*self._saved)
         except (OSError, ValueError) as error:
             self.notice = f"cannot load the world: {error}"
-            return
+
+    def _restore(self, path: Path, twin: Snapshot | None) -> None:
+        self.dream.restore(path)
         self.voxel, self.notice = self._twin if twin else None, f"loaded {path}"
         if self.voxel and twin:
             self.voxel.restore(twin)
@@ -216,11 +214,24 @@ class Viewer:
         except OSError as error:
             self.notice = f"cannot record: {error}"
 
-    def _stop_recording(self) -> None:
+    def _record(self, recorder: Recorder, frame: np.ndarray) -> None:
+        try:
+            recorder.add(frame)
+        except OSError as error:
+            self._stop_recording(error)
+        if recorder.full:
+            self._stop_recording()
+
+    def _stop_recording(self, fault: OSError | None = None) -> None:
+        """A full disk ends the recording, and not the world."""
         if self.recorder:
             recorder, self.recorder = self.recorder, None
-            recorder.close()
-            self.notice = f"saved {recorder.path}"
+            try:
+                recorder.close()
+            except OSError as error:
+                fault = fault or error
+            path = recorder.path
+            self.notice = f"{path} ends early: {fault.strerror}" if fault else f"saved {path}"
             print(self.notice)
 
 

@@ -8,12 +8,11 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from mfgym.land.network import LandModel
-from mfgym.model.device import fastest_autocast
+from mfgym.neural import seeded
 from mfgym.train.config import TrainConfig
 from mfgym.train.maps import Examples, Lesson, fit_palette, survey_world
-from mfgym.train.optimisers import Optimisers
+from mfgym.train.optimisers import fit, schedule
 from mfgym.train.report import Report
-from mfgym.train.team import Team
 
 WIDTH = 256
 _MAPS, _PALETTE, _EXAMPLES = 4, 5, 6  # random streams
@@ -28,15 +27,11 @@ def train_land(
     maps = list(report.track(pool.map(survey_world, rngs), len(rngs), "surveying"))
     palette = fit_palette(maps, np.random.default_rng([config.seed, _PALETTE]))
     lessons = list(pool.map(lambda source: Lesson(source, palette), maps))
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(config.seed)
+    with seeded(config.seed):
         model = LandModel(WIDTH)
     model.palette.copy_(torch.from_numpy(palette))
     model.reach.fill_(round(max(source.reach for source in maps)))
     model.to(device)
-    named = dict(model.named_parameters())
-    hidden = [name for name, p in named.items() if p.ndim == 2 and len(p) >= WIDTH]
-    optimisers, alone = Optimisers(named, hidden, {}), Team(0, 1, device)
 
     def batch(step: int) -> Examples:
         rng = np.random.default_rng([config.seed, _EXAMPLES, step])
@@ -44,16 +39,16 @@ def train_land(
         parts = [lessons[i].examples(rng, _COLUMNS_A_MAP) for i in chosen]
         return Examples(*map(np.concatenate, zip(*parts, strict=True)))
 
-    upcoming = pool.submit(batch, 0)
-    for step in report.track(range(config.land_steps), config.land_steps, "land"):
+    steps, upcoming = config.land_steps, pool.submit(batch, 0)
+
+    def losses(step: int) -> Tensor:
+        nonlocal upcoming
         examples, upcoming = upcoming.result(), pool.submit(batch, step + 1)
-        with fastest_autocast(device):
-            terms = _losses(model, examples)
-        share = min(1, (step + 1) / 50, (1 - step / config.land_steps) / 0.7)
-        losses = optimisers.update(
-            [optimisers.gradients(terms)], alone, config.learning_rate * share
-        )
-        report.plot("land", zip(_TERMS, losses, strict=True), step)
+        return _losses(model, examples)
+
+    hidden = [name for name, p in model.named_parameters() if p.ndim == 2 and len(p) >= WIDTH]
+    rates = [config.learning_rate * schedule(step, steps, 0.7, 50) for step in range(steps)]
+    fit(model, hidden, losses, rates, report, "land", _TERMS)
     return model
 
 

@@ -6,10 +6,10 @@ from functools import reduce
 import torch
 from torch import Tensor, nn
 
-from mfgym.model.device import step_fastest
+from mfgym.model.device import fastest_autocast, step_fastest
+from mfgym.train.report import Report
 from mfgym.train.team import Team
 
-_WARMUP_STEPS = 100
 _MUON_JOBS = 6  # Muon is slow enough to be worth sharing between threads
 
 
@@ -70,6 +70,25 @@ class Optimisers:
         }
 
 
-def schedule(step: int, steps: int, decay_share: float) -> float:
+def fit(
+    model: nn.Module,
+    hidden: list[str],
+    losses: Callable[[int], Tensor],
+    rates: list[float],
+    report: Report,
+    title: str,
+    terms: tuple[str, ...],
+) -> None:
+    """Train a small model in one go and one process, with a step at each of the `rates`."""
+    optimisers = Optimisers(dict(model.named_parameters()), hidden, {})
+    alone = Team(0, 1, optimisers.parameters[0].device)
+    for step, rate in report.track(enumerate(rates), len(rates), title):
+        with fastest_autocast(alone.device):
+            found = losses(step)
+        values = optimisers.update([optimisers.gradients(found)], alone, rate)
+        report.plot(title, zip(terms, values, strict=True), step)
+
+
+def schedule(step: int, steps: int, decay_share: float, warm_up: int = 100) -> float:
     """The share of the learning rate: warm-up, a constant, then linear decay."""
-    return min(1, (step + 1) / _WARMUP_STEPS, (1 - step / steps) / decay_share)
+    return min(1, (step + 1) / warm_up, (1 - step / steps) / decay_share)

@@ -17,6 +17,7 @@ from mfgym.model.files import (
     write_tensors,
 )
 from mfgym.model.network import Denoiser
+from mfgym.neural import seeded
 from mfgym.train.config import TrainConfig
 from mfgym.train.optimisers import Optimisers
 from mfgym.train.recipes import RECIPES
@@ -108,8 +109,7 @@ def _random(config: TrainConfig) -> Denoiser:
         )
     else:
         shape = replace(shape, faithful=RECIPES[config.recipe].faithful)
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(config.seed)
+    with seeded(config.seed):
         network = Denoiser(replace(shape, retrieves=False))
     network.codec = codec
     return network

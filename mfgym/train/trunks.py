@@ -10,12 +10,11 @@ from torch import Tensor
 from mfgym.geometry import camera
 from mfgym.geometry.body import Body, lifted
 from mfgym.geometry.view import LEAVES, SOLID, TRUNK, View, stack
-from mfgym.model.device import fastest_autocast
 from mfgym.model.trunks import TrunkHead, true_trunks
+from mfgym.neural import seeded
 from mfgym.train.config import TrainConfig
-from mfgym.train.optimisers import Optimisers, schedule
+from mfgym.train.optimisers import fit, schedule
 from mfgym.train.report import Report
-from mfgym.train.team import Team
 from mfgym.voxel.world import World
 
 _WORLDS, _BATCHES = 7, 8  # random streams
@@ -34,24 +33,21 @@ def train_trunks(
     steps, count = config.trunk_steps, 1 + config.trunk_steps // _STEPS_A_WORLD
     worlds = report.track(pool.map(examples, range(count)), count, "finding trees")
     pictures, maps = map(np.concatenate, zip(*worlds, strict=True))
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(config.seed)
+    with seeded(config.seed):
         head = TrunkHead().to(device)
-    named = dict(head.named_parameters())
-    hidden = [name for name, p in named.items() if p.ndim == 2 and "outputs" not in name]
-    optimisers, alone = Optimisers(named, hidden, {}), Team(0, 1, device)
-    for step in report.track(range(steps), steps, "trunks"):
+
+    def losses(step: int) -> Tensor:
         rng = np.random.default_rng([config.seed, _BATCHES, step])
         rows, flip = rng.integers(len(maps), size=_BATCH), rng.choice([1, -1])
         tinted = pictures[rows, :, ::flip] * rng.normal(1, 0.04, (_BATCH, 1, 1, 3)).astype("f4")
         rgb, truth = (
             torch.tensor(a.copy(), device=device) for a in (tinted, maps[rows, :, ::flip])
         )
-        with fastest_autocast(device):
-            terms = _losses(head, rgb, truth)
-        rate = 2 * config.learning_rate * schedule(step, steps, 0.7)
-        losses = optimisers.update([optimisers.gradients(terms)], alone, rate)
-        report.plot("trunks", zip(_TERMS, losses, strict=True), step)
+        return _losses(head, rgb, truth)
+
+    hidden = [name for name, p in head.named_parameters() if p.ndim == 2 and "outputs" not in name]
+    rates = [2 * config.learning_rate * schedule(step, steps, 0.7) for step in range(steps)]
+    fit(head, hidden, losses, rates, report, "trunks", _TERMS)
     return head
 
 

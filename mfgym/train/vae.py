@@ -16,6 +16,7 @@ from mfgym.model.config import PRESETS
 from mfgym.model.device import fastest_autocast
 from mfgym.model.files import read_tensors, replace_file, write_tensors
 from mfgym.model.inputs import decode_colour, encode_colour
+from mfgym.neural import seeded
 from mfgym.train.optimisers import Optimisers, schedule
 from mfgym.train.report import Report, reporting
 from mfgym.train.state import CHECKPOINT
@@ -103,8 +104,7 @@ def train_vae(config: VaeConfig) -> None:
 
 
 def _resumed(config: VaeConfig) -> tuple[Any, dict[str, Tensor], int]:
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(config.seed)
+    with seeded(config.seed):
         vae = autoencoder_class()(
             down_block_types=["DownEncoderBlock2D"] * 5, up_block_types=["UpDecoderBlock2D"] * 5,
             block_out_channels=[config.width * times for times in (1, 2, 4, 8, 8)],

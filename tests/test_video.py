@@ -1,0 +1,45 @@
+import errno
+import shutil
+from pathlib import Path
+
+import av
+import numpy as np
+import pytest
+
+from mfgym.data.video import VideoWriter, read_frames
+from mfgym.model.files import replace_file
+
+RAMP = np.dstack([np.add.outer(np.arange(56), 2 * np.arange(96)).astype(np.uint8)] * 3)
+
+
+@pytest.mark.parametrize("turns", range(4))
+def test_a_phones_video_is_turned_upright(tmp_path, turns):
+    lying = np.rot90(RAMP, -turns).copy()
+    with av.open(tmp_path / "phone.mp4", "w") as file:
+        stream = file.add_stream("libx264", 20, {"crf": "8"})
+        stream.cctx.height, stream.cctx.width = lying.shape[:2]
+        stream.set_display_rotation(90 * turns)
+        file.mux([*stream.encode(av.VideoFrame.from_ndarray(lying, "rgb24")), *stream.encode()])
+    (frame,) = read_frames(tmp_path / "phone.mp4", 56, 96)
+    np.testing.assert_allclose(frame, RAMP, atol=6)
+
+
+def test_a_recording_that_is_never_closed_plays_to_its_last_whole_second(tmp_path):
+    writer = VideoWriter(tmp_path / "open.mp4")
+    for _ in range(50):
+        writer.write(RAMP)
+    shutil.copy(tmp_path / "open.mp4", tmp_path / "killed.mp4")
+    writer.close()
+    counts = [len([*read_frames(tmp_path / f"{n}.mp4", 56, 96)]) for n in ("killed", "open")]
+    assert counts == [40, 50]
+
+
+def test_a_full_disk_leaves_the_old_file_alone_and_names_it(tmp_path, monkeypatch):
+    def full(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    replace_file(path := Path(tmp_path, "world.npz"), b"old")
+    monkeypatch.setattr("os.fsync", full)
+    with pytest.raises(OSError, match=r"No space.*world\.npz'"):
+        replace_file(path, b"new")
+    assert [own.read_bytes() for own in tmp_path.iterdir()] == [b"old"]
