@@ -62,7 +62,8 @@ class Game:
     def step(self, action: Sequence[int]) -> tuple[np.ndarray, np.ndarray, bool]:
         """Also whether the player has died, or the game has stopped answering."""
         observation, _, done, _ = self._env.step(np.array(action))
-        return *_seen(observation), bool(done)
+        # An open-ended game does not end on a death: it respawns the player.
+        return *_seen(observation), bool(done or observation["life_stats"]["life"][0] <= 0)
 
     def close(self) -> None:
         self._env.close()

@@ -27,7 +27,9 @@ def make_vec_env(env_id: str, num_envs: int = 1, **arguments: Any) -> VecEnv:
     envs = gym.make_vec(env_id, num_envs, "vector_entry_point", **arguments)
     if not isinstance(envs, MinecraftVectorEnv):
         raise ValueError(f"{env_id} is not one of mfgym's envs")
-    return VecMonitor(BatchedVecEnv(envs))
+    monitor = VecMonitor(batch := BatchedVecEnv(envs))
+    monitor.reset_infos = batch.reset_infos  # a wrapper's own are never filled
+    return monitor
 
 
 class BatchedVecEnv(VecEnv):
@@ -40,7 +42,7 @@ class BatchedVecEnv(VecEnv):
     def reset(self) -> np.ndarray:
         given = zip(self.envs, self._seeds, self._options, strict=True)
         frames, infos = zip(*(env.reset(seed=s, options=o) for env, s, o in given), strict=True)
-        self.reset_infos = list(infos)
+        self.reset_infos[:] = infos
         self._reset_seeds()
         self._reset_options()
         return np.stack(frames)

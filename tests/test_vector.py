@@ -100,3 +100,10 @@ def test_dqn_trains_on_the_default_env():
     before = torch.nn.utils.parameters_to_vector(model.q_net.parameters())
     model.learn(12)
     assert not torch.equal(before, torch.nn.utils.parameters_to_vector(model.q_net.parameters()))
+
+
+def test_a_batch_takes_gymnasiums_step_limit_and_seed():
+    envs = gym.make_vec("mfgym:VoxelMinecraft-v0", 2, max_episode_steps=2)
+    envs.reset(seed=3)
+    assert [envs.step([0, 0])[3].all() for _ in range(3)] == [False, True, False]
+    assert envs.np_random_seed == 3

@@ -1,5 +1,8 @@
 """Depth from VGGT, as in the paper. It gives no labels, so those are the shipped model's."""
 
+from contextlib import nullcontext
+from threading import Lock
+
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -31,7 +34,7 @@ class VggtDepth(ModelDepth):
         super().__init__(device)
         self.reads, self._device, self._cameras = SIZES[0], device, pose_encoding_to_extri_intri
         network = VGGT.from_pretrained(WEIGHTS, enable_point=False, enable_track=False)
-        self._network = network.to(device).eval()
+        self._network, self._turn = network.to(device).eval(), Lock()
 
     @torch.inference_mode()
     def __call__(self, rgb: np.ndarray, poses: np.ndarray, posed: bool) -> Estimate:
@@ -42,7 +45,8 @@ class VggtDepth(ModelDepth):
         views = super().__call__(small.cpu().numpy(), poses, posed).views
 
         size = round(rgb.shape[1] * _WIDTH / rgb.shape[2] / _PATCH) * _PATCH, _WIDTH
-        with fastest_autocast(self._device):
+        # Its heads leave low precision on CUDA alone. One window at a time fits a GPU's memory.
+        with self._turn, fastest_autocast(self._device) if pictures.is_cuda else nullcontext():
             found = self._network(F.interpolate(pictures / 255, size, mode="bicubic").clamp(0, 1))
         maps = torch.stack([found["depth"][0, ..., 0], found["depth_conf"][0]]).float()
         depth, confidence = F.interpolate(maps, self.size, mode="nearest-exact").cpu().numpy()

@@ -33,7 +33,7 @@ class _Row(NamedTuple):
     pose: np.ndarray  # NaN where absent
     gui: bool = False
     slot: int = -1
-    clicked: bool = False  # whether attack was newly pressed
+    clicked: int = 0  # if attack was newly pressed, the number of buttons that were
     whole: bool = False  # whether the mouse and the keyboard were both logged
 
 
@@ -61,8 +61,8 @@ def read_vpt(path: Path) -> Log:
         if damaged.any():
             notes.append(f"{what} {listed('line', lines[damaged])}")
 
-    if clicked[0]:  # the click that began the recording is logged as held until the next
-        actions[: np.append(clicked[1:], True).argmax() + 1, c.ATTACK] = 0
+    if clicked[0] == 1:  # the click that began the recording is logged as held until the next
+        actions[: np.append(clicked[1:] > 0, True).argmax() + 1, c.ATTACK] = 0
     # The wheel presses no key, and the slot that it chose shows a row later.
     changes = np.flatnonzero((slots[1:] != slots[:-1]) & (np.minimum(slots[1:], slots[:-1]) >= 0))
     actions[changes, c.HOTBAR + slots[changes + 1]] = 1
@@ -107,12 +107,13 @@ def _parse(fields: dict[str, Any]) -> _Row:
         if not abs(dy) + abs(dx) < _MOST_PIXELS:
             raise ValueError("not a mouse movement")
         action[c.PITCH], action[c.YAW] = _DEGREES_A_PIXEL * dy, _DEGREES_A_PIXEL * dx
+    pressed = [*map(int, (mouse or {}).get("newButtons") or ())]
     slot = -1 if fields.get("hotbar") is None else int(fields["hotbar"])
     return _Row(
         action,
         np.array([float("nan" if fields.get(name) is None else fields[name]) for name in _POSE]),
         bool(fields.get("isGuiOpen")),
         slot if slot in range(9) else -1,
-        bool(mouse) and 0 in map(int, mouse.get("newButtons") or ()),
+        len(pressed) * (0 in pressed),
         bool(mouse and keyboard),
     )

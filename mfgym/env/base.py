@@ -40,6 +40,7 @@ class MinecraftEnv(gym.Env[np.ndarray, Any], ABC):
     metadata = {"render_modes": ["rgb_array", "human"], "render_fps": TICKS_A_SECOND}  # noqa: RUF012
     reset_options: tuple[str, ...] = ("biome",)
     device = torch.device("cpu")
+    step_limit: float = np.inf  # a batch's `max_episode_steps`; `gym.make` wraps a single env
 
     def __init__(
         self,
@@ -104,7 +105,8 @@ class MinecraftEnv(gym.Env[np.ndarray, Any], ABC):
             )
         outcomes = []
         for env, reward, terminated in zip(envs, rewards, map(bool, endings), strict=True):
-            (observation, info), truncated = env._show(), env._steps >= self.task.length
+            observation, info = env._show()
+            truncated = env._steps >= min(self.task.length, self.step_limit)
             env.ended = terminated or truncated
             outcomes.append((observation, float(reward), terminated, truncated, info))
         return outcomes

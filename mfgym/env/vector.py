@@ -35,13 +35,19 @@ class MinecraftVectorEnv(VectorEnv):
         num_envs: int = 1,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         render_mode: str | None = None,
+        max_episode_steps: int | None = None,
         **arguments: Any,
     ) -> None:
         if not (isinstance(num_envs, Integral) and num_envs > 0):
             raise ValueError(f"num_envs must be a positive integer, not {num_envs!r}")
+        limit = max_episode_steps
+        if not (limit is None or (isinstance(limit, Integral) and limit > 0)):
+            raise ValueError(f"max_episode_steps must be a positive integer, not {limit!r}")
         self.autoreset_mode = AutoresetMode(autoreset_mode)
         modes = [render_mode] + [None if render_mode == "human" else render_mode] * (num_envs - 1)
         self.envs = [make(render_mode=mode, **arguments) for mode in modes]
+        for env in self.envs:
+            env.step_limit = limit or env.step_limit
         first, self.num_envs, self.render_mode = self.envs[0], len(modes), render_mode
         self.metadata = first.metadata | {"autoreset_mode": self.autoreset_mode}
         self.single_observation_space = first.observation_space
@@ -60,7 +66,9 @@ class MinecraftVectorEnv(VectorEnv):
             seed = [seed if seed is None else int(seed) + i for i in range(self.num_envs)]
         seeds = self._one_each("seed", seed)
         rows = np.flatnonzero(mask).tolist()
-        return self._gather({i: self.envs[i].reset(seed=seeds[i], options=options) for i in rows})
+        shown = {i: self.envs[i].reset(seed=seeds[i], options=options) for i in rows}
+        super().reset(seed=seeds[0])
+        return self._gather(shown)
 
     def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, Info]:
         outcomes = self.step_each(actions)

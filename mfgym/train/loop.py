@@ -71,6 +71,7 @@ class _Run:
             del stream  # which ends its workers
         if team.leads and config.trains_land:
             self._add_helpers()
+        team.wait()  # a launcher waits only five minutes for a node that has not finished
 
     def _add_helpers(self) -> None:
         """The small models beside the denoiser, which learn without it."""

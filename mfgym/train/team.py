@@ -47,13 +47,13 @@ class Team(NamedTuple):
 
 @contextmanager
 def joined(device_name: str | None) -> Iterator[Team]:
-    device = pick_device(device_name)
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
-        yield Team(0, 1, device)
+        yield Team(0, 1, pick_device(device_name))
         return
-    if device.type == "cuda":
-        device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
-        torch.cuda.set_device(device)
+    if (device_name or "cuda").startswith("cuda") and torch.cuda.is_available():
+        torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))  # before anything lands on GPU 0
+        device_name = "cuda"
+    device = pick_device(device_name)
     distributed.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=_PATIENCE)
     try:
         yield Team(distributed.get_rank(), distributed.get_world_size(), device)

@@ -40,7 +40,8 @@ class _Sim:
         self._pose[[0, 2]] += 0.216 * np.array(
             [-sin * ahead - cos * right, cos * ahead - sin * right]
         )
-        return self._observe(), 0, bool(action[5] == 2), {}  # dropping stands in for dying
+        life = np.float32([20 * (action[5] != 2)])  # dropping stands in for dying
+        return self._observe() | {"life_stats": {"life": life}}, 0, False, {}
 
     def close(self):
         pass
