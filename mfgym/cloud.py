@@ -4,6 +4,7 @@ import os
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import gymnasium as gym
 import numpy as np
@@ -14,14 +15,15 @@ from mfgym.extras import needs_extra
 from mfgym.geometry import camera
 from mfgym.geometry.view import View
 
-with needs_extra("open3d"):
-    import open3d as o3d
+if TYPE_CHECKING:
+    import open3d
 
 _CAMERA_SIZE = 0.4  # blocks from a drawn camera's centre to its picture
 
 
 def save_cloud(env: gym.Env, path: str | os.PathLike[str]) -> None:
     """Write the dream's coloured points to a new .ply file, and the cameras beside it."""
+    o3d = _open3d()
     episode, path = getattr(env.unwrapped, "episode", None), Path(path).expanduser()
     if episode is None:
         raise ValueError("only the dream has a memory to save, and only after reset()")
@@ -44,12 +46,19 @@ def save_cloud(env: gym.Env, path: str | os.PathLike[str]) -> None:
         raise OSError(f"could not write {path} and {_cameras_of(path).name}")
 
 
+def _open3d() -> Any:
+    with needs_extra("open3d"):
+        import open3d
+    return open3d
+
+
 def _cameras_of(path: Path) -> Path:
     return path.with_suffix(".cameras.json")
 
 
-def _pinhole(view: View) -> o3d.camera.PinholeCameraParameters:
+def _pinhole(view: View) -> open3d.camera.PinholeCameraParameters:
     """Equation 7. Open3D puts pixel centres at whole numbers."""
+    o3d = _open3d()
     (height, width), to_camera = view.depth.shape, camera.rotation(view.pose).T
     focal, pinhole = camera.focal_length(height), o3d.camera.PinholeCameraParameters()
     centre = (width - 1) / 2, (height - 1) / 2
@@ -69,13 +78,13 @@ class ShowConfig:
 
 
 def show(config: ShowConfig) -> None:
-    path = config.path
+    o3d, path = _open3d(), config.path
     if not path.is_file():
         raise FileNotFoundError(f"there is no file at {path}")
     cloud = o3d.io.read_point_cloud(path, "ply")
     if cloud.is_empty():
         raise ValueError(f"{path} is not a PLY file with points in it")
-    shapes: list[o3d.geometry.Geometry] = [cloud]
+    shapes = [cloud]
     if _cameras_of(path).exists():
         for pinhole in o3d.io.read_pinhole_camera_trajectory(_cameras_of(path)).parameters:
             lines = o3d.geometry.LineSet.create_camera_visualization(

@@ -10,7 +10,7 @@ def needs_extra(name: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        fix = f"in a clone of mfgym, run `pip install '.[{name}]'` or `uv sync --extra {name}`"
+        fix = f"install mfgym with its {name} extra (in a clone, `pip install '.[{name}]'`)"
         raise ModuleNotFoundError(f"{error.name} is not installed; {fix}") from error
     except ImportError as error:
         raise ImportError(f"the {name} extra needs a system library: {error}") from error

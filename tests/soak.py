@@ -33,7 +33,7 @@ def habit(rng):
     action = np.zeros(c.ACTION_SIZE, np.float32)
     action[rng.integers(c.ACTION_SIZE, size=2)] = 1
     action[[c.FORWARD, c.SPRINT, c.JUMP]] = rng.random(3) < (0.75, 0.4, 0.2)
-    action[[c.PITCH, c.YAW]] = 0, rng.normal(0, 2)
+    action[[c.PITCH, c.YAW]] = 0, rng.normal(0, 2) * rng.integers(2)
     return action
 
 
@@ -91,7 +91,7 @@ def soak(config):
             counts["steps"] += 1
             counts["sky alone"] += bool((view.surface == SKY).all())
             counts["water in view"] += bool((view.surface == WATER).any())
-            counts["at a wall"] += bool(pushing and (old.pose[:3] == view.pose[:3]).all())
+            counts["at a wall"] += bool(pushing and np.abs(old.pose - view.pose)[:3].max() < 0.04)
             counts["straight up or down"] += bool(abs(view.pose[3]) == 90)
         if turn % max(rounds // 24, 1) == 0:
             frames.append(np.vstack([env.latest().rgb for env in envs]))

@@ -43,7 +43,6 @@ def test_walking_and_the_switches():
 def test_the_point_cloud_key_saves_or_says_what_is_missing(tmp_path, monkeypatch):
     viewer = Viewer(PlayConfig(record_folder=tmp_path))
     with monkeypatch.context() as without:
-        without.delitem(sys.modules, "mfgym.cloud", raising=False)
         without.setitem(sys.modules, "open3d", None)
         tap(viewer, pygame.K_c)
     assert "pip install '.[open3d]'" in viewer.notice

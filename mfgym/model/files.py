@@ -66,6 +66,8 @@ def read_tensors(path: Path, kind: str) -> tuple[dict[str, Tensor], dict[str, An
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
     except safetensors.SafetensorError as error:
         raise ValueError(f"{path} is damaged or is not a safetensors file: {error}") from error
+    except (OSError, MemoryError) as error:  # safetensors' own name no file
+        raise OSError(f"cannot read {path}: {error}") from error
     except (KeyError, TypeError, json.JSONDecodeError) as error:
         raise ValueError(f"{path} was not written by mfgym: it lacks our header") from error
     if found != kind:

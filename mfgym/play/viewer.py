@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pygame
 
+from mfgym.cloud import save_cloud
 from mfgym.env.actions import to_vector
 from mfgym.env.dream import DreamEnv
 from mfgym.env.snapshot import Snapshot
@@ -197,8 +198,6 @@ class Viewer:
     def _save_cloud(self) -> None:
         path = new_path(self.config.record_folder, "ply")
         try:
-            from mfgym.cloud import save_cloud
-
             save_cloud(self.dream, path)
             self.notice = f"saved {path}; to see it: python -m mfgym.cloud {path.name}"
         except (ImportError, OSError, ValueError) as error:
