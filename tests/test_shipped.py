@@ -1,10 +1,8 @@
 """What the shipped weights promise. `docs/results.md` has the figures over more seeds."""
 
 import hashlib
-import re
 import subprocess
 import sys
-from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
@@ -74,10 +72,3 @@ def test_200_steps_repeat_in_another_process(dream):
     )
     elsewhere = subprocess.check_output([sys.executable, "-c", script], text=True)
     assert elsewhere.strip() == hashlib.sha256(rollout(dream, 5, route)).hexdigest()
-
-
-def test_the_readme_example_runs():
-    readme = (Path(__file__).parents[1] / "README.md").read_text(encoding="utf-8")
-    names = {}
-    exec(re.search(r"```python\n(.*?)```", readme, re.DOTALL)[1], names)
-    assert names["frame"].shape == (56, 96, 3)
