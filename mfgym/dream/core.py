@@ -85,8 +85,7 @@ class Dream:
         """Advance each episode by its row of `actions` (n, 25), to where its own physics leads or
         to recorded `poses`. Those would lead through invented hills, so they go without land."""
         if poses is None:
-            for episode, action in zip(episodes, actions, strict=True):
-                self._move(episode, action)
+            spread(lambda own: self._move(*own), list(zip(episodes, actions, strict=True)))
         else:
             _place(episodes, poses)
         jobs: list[np.ndarray] = []
