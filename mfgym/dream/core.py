@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from functools import partial
+from threading import get_ident
 
 import numpy as np
 import torch
@@ -35,11 +36,9 @@ class Dream:
     ) -> None:
         self.network, self.config = network, network.config
         self.denoise_steps = denoise_steps or diffusion.default_steps(self.config)
-        # These two are by whether the episodes are on land.
-        self._steps = self.denoise_steps, denoise_steps or diffusion.PAINTING_STEPS
-        self._residents: list[Resident] = []
-        if network.device.type == "cuda" if resident is None else resident:
-            self._residents = [Resident(network, steps) for steps in self._steps]
+        self._steps = self.denoise_steps, denoise_steps or diffusion.PAINTING_STEPS  # by `on_land`
+        self._resident = network.device.type == "cuda" if resident is None else resident
+        self._residents: dict[tuple[int, bool], Resident] = {}  # by thread, and by `on_land`
         # A faithful network needs this at every step, so it gets one pass.
         self.estimate = DepthEstimator(network, 1 if self.config.faithful else self.denoise_steps)
 
@@ -92,7 +91,7 @@ class Dream:
         for landed in {episode.on_land for episode in episodes}:
             rows = [i for i, e in enumerate(episodes) if e.on_land == landed]
             jobs += np.array_split(rows, self._jobs_for(len(rows)))
-        apply = map if self._residents else spread  # two graphs cannot be captured at once
+        apply = map if self._resident else spread
         list(apply(lambda rows: self._dream_on([episodes[i] for i in rows], actions[rows]), jobs))
 
     def follow(
@@ -135,7 +134,7 @@ class Dream:
 
     def _jobs_for(self, count: int) -> int:
         """On a CPU, small batches side by side beat a large one on all threads."""
-        if self._residents or self.network.device.type != "cpu":
+        if self._resident or self.network.device.type != "cpu":
             return 1
         threads = torch.get_num_threads()
         return min(count, threads * math.ceil(count / (threads * _CPU_BATCH)))
@@ -145,8 +144,10 @@ class Dream:
         landed, size = episodes[0].on_land, self.config.size
         lands = [(e.land, e.body.pose) for e in episodes if landed and e.land]
         sketches = spread(lambda own: own[0].sketch(own[1], *size), lands)
-        if self._residents and all(episode.memory.mode == "geometry" for episode in episodes):
-            drawn = self._residents[landed].draw(episodes, actions, sketches)
+        if self._resident and all(episode.memory.mode == "geometry" for episode in episodes):
+            if (key := (get_ident(), landed)) not in self._residents:
+                self._residents[key] = Resident(self.network, self._steps[landed])
+            drawn = self._residents[key].draw(episodes, actions, sketches)
             views = self._views(episodes, *drawn)
         else:
             levels = np.full(len(episodes), diffusion.top_level(self.config))

@@ -1,6 +1,7 @@
 """Replaying a function as a CUDA graph, which saves launching its kernels one by one."""
 
 from collections.abc import Callable
+from threading import Lock
 from typing import Any
 
 import torch
@@ -8,6 +9,7 @@ from torch import Tensor
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 _WARM_UPS = 2
+_CAPTURING = Lock()  # a process can capture one graph at a time
 
 
 class Graph[R]:
@@ -42,7 +44,7 @@ class Graph[R]:
         with torch.cuda.stream(stream):
             for _ in range(_WARM_UPS):
                 self._function(*arguments)
-        with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
+        with _CAPTURING, torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
             self._result = self._function(*arguments)
         return graph
 
