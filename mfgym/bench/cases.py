@@ -129,9 +129,10 @@ def moments(config: BenchConfig) -> Iterator[Timing]:
 
 
 def long(config: BenchConfig) -> Iterator[Timing]:
-    (env, walk), count = _alone(config, "onward"), config.steps
-    seconds = timed(walk, config.long_steps)
-    yield Timing(f"long walk, first {count} steps", seconds[:count])
-    yield Timing("long walk, all", seconds)
-    size = f"its state takes {env.snapshot().nbytes / 1e6:.0f} MB"
-    yield Timing(f"long walk, last {count} of {len(seconds):,}", seconds[-count:], note=size)
+    """A machine's speed drifts, so the end of the walk takes turns with a new start of it."""
+    (env, old), count = _alone(config, "onward"), config.steps
+    yield Timing(f"long walk, {config.long_steps:,} steps", timed(old, config.long_steps))
+    size, new = f"its state takes {env.snapshot().nbytes / 1e6:.0f} MB", _alone(config, "onward")[1]
+    early, late = np.concatenate([(timed(new, 1), timed(old, 1)) for _ in range(count)], 1)
+    yield Timing(f"long walk, first {count} steps", early)
+    yield Timing(f"long walk, next {count} steps", late, note=size)

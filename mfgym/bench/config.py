@@ -28,10 +28,8 @@ class BenchConfig:
     """Each is module:function, which returns a function that steps something to compare."""
 
     def __post_init__(self) -> None:
-        if min(self.steps, self.sb3_batch, *self.batches) < 1 or self.seed < 0:
-            raise ValueError("--steps and batch sizes must be positive, and --seed not negative")
-        if "long" in self.cases and self.long_steps < 2 * self.steps:
-            raise ValueError("--long-steps must be at least twice --steps")
+        if min(self.steps, self.long_steps, self.sb3_batch, *self.batches) < 1 or self.seed < 0:
+            raise ValueError("steps and batch sizes must be positive, and --seed not negative")
 
     @property
     def arguments(self) -> dict[str, Any]:

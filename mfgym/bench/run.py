@@ -35,7 +35,7 @@ def bench(config: BenchConfig) -> None:
 
 def report(case: CaseName, config: BenchConfig) -> None:
     """Print each row as it is measured. Rates are of the whole time, so they include slow steps."""
-    # A command is measured as a child, and not by the process that waits for it.
+    # A command is a child, whose peak starts from the size of the process that waits for it.
     own = CASES[case].__module__ == cases.__name__
     for name, seconds, steps, note in CASES[case](config):
         median, slow = 1000 * np.quantile(seconds, (0.5, 0.99))
