@@ -15,6 +15,7 @@ from mfgym.bench.timing import Timing, timed
 from mfgym.data.video import write_video
 from mfgym.geometry import controls
 from mfgym.geometry.view import stack
+from mfgym.train.config import TrainConfig
 from mfgym.voxel.film import film
 from mfgym.voxel.walkers import Walker
 from mfgym.voxel.world import World
@@ -27,7 +28,8 @@ for _ in range(int(sys.argv[3])):
     env.step(1)
 os._exit(0)
 """
-_VIDEO_REPEATS, _VIDEO_SCALE, _STEP_FRAMES = 10, 4, 96
+_VIDEO_REPEATS, _VIDEO_SCALE = 10, 4
+_STEP_FRAMES = TrainConfig.batches * TrainConfig.batch_frames
 
 
 def _python(*arguments: object, **variables: str) -> np.ndarray:

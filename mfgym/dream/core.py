@@ -91,7 +91,7 @@ class Dream:
         for landed in {episode.on_land for episode in episodes}:
             rows = [i for i, e in enumerate(episodes) if e.on_land == landed]
             jobs += np.array_split(rows, self._jobs_for(len(rows)))
-        apply = map if self._resident else spread
+        apply = map if self._resident else spread  # a graph belongs to one thread
         list(apply(lambda rows: self._dream_on([episodes[i] for i in rows], actions[rows]), jobs))
 
     def follow(

@@ -15,7 +15,7 @@ from torch.utils._pytree import tree_map_only
 
 from mfgym.dream.episode import Episode
 from mfgym.geometry import camera
-from mfgym.geometry.view import SKY, View, stack
+from mfgym.geometry.view import SKY, View, stack, take
 from mfgym.memory.cloud import Projection
 from mfgym.memory.guide import Guide
 from mfgym.memory.spatial import Recall
@@ -78,14 +78,14 @@ class Resident:
             given = tree_map_only(Tensor, lambda x: x[order], given)
         drawn, entries = self._graph(given)
         drawn = tree_map_only(Tensor, lambda x: x.cpu().numpy()[rows], drawn)
+        _, steps, revisiting, projection = drawn.recalled
         for i, episode in enumerate(episodes):
             episode.cache.append(entries[rows[i]].clone())
-            _, steps, revisiting, projection = drawn.recalled
             episode.recall = Recall(
                 {step: episode.memory.keyframes[step] for step in steps[i].tolist() if step >= 0},
-                Guide(*(part[i] for part in drawn.guides)),
+                take(Guide(*drawn.guides), i),
                 bool(revisiting[i]),
-                Projection(*(part[i] for part in projection)),
+                take(Projection(*projection), i),
             )
         return drawn.rgb, list(drawn.geometry or ())
 

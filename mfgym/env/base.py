@@ -3,6 +3,7 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
+from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
 
 import gymnasium as gym
@@ -29,6 +30,11 @@ type TaskChoice = str | Task | type[Task]
 def check_choice(name: str, value: object, choices: Collection[str]) -> None:
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"unknown {name} {value!r}; choose from {', '.join(choices)}")
+
+
+def check_count(name: str, value: object) -> None:
+    if not (isinstance(value, Integral) and int(value) > 0):
+        raise ValueError(f"{name} must be a positive integer, not {value!r}")
 
 
 class MinecraftEnv(gym.Env[np.ndarray, Any], ABC):

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +11,7 @@ from mfgym.dream.core import Dream
 from mfgym.dream.episode import Episode
 from mfgym.dream.screenshot import place_screenshot
 from mfgym.env.actions import ActionSpace
-from mfgym.env.base import MinecraftEnv, TaskChoice, check_choice
+from mfgym.env.base import MinecraftEnv, TaskChoice, check_choice, check_count
 from mfgym.env.images import read_image
 from mfgym.geometry.hud import without_hud
 from mfgym.geometry.view import View, take
@@ -48,10 +47,8 @@ class DreamEnv(MinecraftEnv):
         if memory is not None:
             check_choice("memory", memory, MEMORY_MODES)
         check_choice("cache", cache, CACHES)
-        if not (
-            denoise_steps is None or (isinstance(denoise_steps, Integral) and denoise_steps > 0)
-        ):
-            raise ValueError(f"denoise_steps must be a positive integer, not {denoise_steps!r}")
+        if denoise_steps is not None:
+            check_count("denoise_steps", denoise_steps)
         network = shared_model(model, pick_device(device))
         if memory not in (None, "temporal") and not network.config.retrieves:
             raise ValueError(

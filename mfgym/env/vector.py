@@ -11,7 +11,7 @@ from gymnasium.error import ResetNeeded
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from mfgym.env.base import Info, MinecraftEnv, Outcome
+from mfgym.env.base import Info, MinecraftEnv, Outcome, check_count
 from mfgym.env.dream import DreamEnv
 from mfgym.env.snapshot import Snapshot
 from mfgym.env.voxel import VoxelEnv
@@ -38,16 +38,14 @@ class MinecraftVectorEnv(VectorEnv):
         max_episode_steps: int | None = None,
         **arguments: Any,
     ) -> None:
-        if not (isinstance(num_envs, Integral) and num_envs > 0):
-            raise ValueError(f"num_envs must be a positive integer, not {num_envs!r}")
-        limit = max_episode_steps
-        if not (limit is None or (isinstance(limit, Integral) and limit > 0)):
-            raise ValueError(f"max_episode_steps must be a positive integer, not {limit!r}")
+        check_count("num_envs", num_envs)
+        if max_episode_steps is not None:
+            check_count("max_episode_steps", max_episode_steps)
         self.autoreset_mode = AutoresetMode(autoreset_mode)
         modes = [render_mode] + [None if render_mode == "human" else render_mode] * (num_envs - 1)
         self.envs = [make(render_mode=mode, **arguments) for mode in modes]
         for env in self.envs:
-            env.step_limit = limit or env.step_limit
+            env.step_limit = max_episode_steps or env.step_limit
         first, self.num_envs, self.render_mode = self.envs[0], len(modes), render_mode
         self.metadata = first.metadata | {"autoreset_mode": self.autoreset_mode}
         self.single_observation_space = first.observation_space
