@@ -5,7 +5,6 @@
 It uses only `gym.make`, `step` and `info["pose"]`, so it runs in either env.
 """
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import count
@@ -18,6 +17,7 @@ from PIL import Image, ImageDraw
 
 from mfgym.command import run_command
 from mfgym.data.video import write_video
+from mfgym.psnr import psnr
 
 FORWARD, TURN_RIGHT = 1, 6
 STRIDE = 0.216  # blocks in one step
@@ -77,10 +77,6 @@ def first_visit(lap: list[Visit], pose: np.ndarray) -> Visit | None:
     away = np.linalg.norm(poses[:, :3] - pose[:3], axis=1).round(6)
     away[np.cos(np.radians(poses[:, 4] - pose[4])) < 0.999] = np.inf
     return lap[away.argmin()] if away.min() < STRIDE else None
-
-
-def psnr(a: np.ndarray, b: np.ndarray) -> float:
-    return 10 * math.log10(255**2 / max(np.mean((a.astype(float) - b) ** 2), 1 / 12))
 
 
 def side_by_side(before: np.ndarray, now: np.ndarray) -> np.ndarray:

@@ -90,6 +90,7 @@ def soak(config):
                 counts[f"FAULT {name}"] += 1
             counts["steps"] += 1
             counts["sky alone"] += bool((view.surface == SKY).all())
+            counts["one depth"] += bool(np.ptp(view.depth) < 0.01 * view.depth.max() < 100)
             counts["water in view"] += bool((view.surface == WATER).any())
             counts["at a wall"] += bool(pushing and np.abs(old.pose - view.pose)[:3].max() < 0.04)
             counts["straight up or down"] += bool(abs(view.pose[3]) == 90)

@@ -1,5 +1,7 @@
+from dataclasses import replace
+
 from mfgym.bench.config import BenchConfig
-from mfgym.bench.run import report
+from mfgym.bench.run import bench, report
 
 STEPS = []
 
@@ -8,11 +10,12 @@ def peer():
     return lambda: STEPS.append(1)
 
 
-def test_cases_print_their_rows(tiny_file, capsys):
+def test_cases_print_their_rows(tiny_file, capfd):
     config = BenchConfig((), str(tiny_file), "cpu", 2, (2,), 2, 4, peer=(f"{__name__}:peer",))
-    for case in ("env", "peer", "stages", "batch", "sb3", "viewer", "moments", "long", "import"):
+    for case in ("env", "peer", "stages", "batch", "sb3", "viewer", "moments", "long"):
         report(case, config)
-    names = [line[:40].strip() for line in capsys.readouterr().out.splitlines()]
+    bench(replace(config, cases=("import",)))
+    names = [line[:40].strip() for line in capfd.readouterr().out.splitlines()]
     assert {"env, onward walk", "stage: denoise", "SB3, batch of 2", "first step"} < set(names)
-    assert len(names) == 23
+    assert len(names) == 25
     assert STEPS

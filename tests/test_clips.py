@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from mfgym.dream.core import Dream
 from mfgym.env.actions import to_vector
 from mfgym.evaluate import clips
-from mfgym.evaluate.clips import film_clip, find_clips, read_clip
+from mfgym.evaluate.clips import film_clip, find_clips, read_npz_clip
 from mfgym.evaluate.loops import ROUTES, film_route, revisits
 from mfgym.geometry.view import SKY, stack
 from mfgym.voxel.biomes import HELD_OUT
@@ -41,7 +41,7 @@ def test_a_saved_clip_reads_back_at_any_scale_and_with_infinite_sky(clip, arrays
     large["depth"] = np.where(large["surface"] == SKY, np.inf, large["depth"])
     for name, saved in (("same", arrays), ("large", large)):
         np.savez_compressed(tmp_path / name, **saved)
-        read = read_clip(tmp_path / f"{name}.npz", 12, SIZE, None)
+        read = read_npz_clip(tmp_path / f"{name}.npz", 12, SIZE, None)
         np.testing.assert_array_equal(read.actions, clip.actions)
         np.testing.assert_allclose(read.rgb, clip.rgb, atol=0 if name == "same" else 40)
         for field in ("pose", "depth", "surface", "face"):
@@ -50,7 +50,7 @@ def test_a_saved_clip_reads_back_at_any_scale_and_with_infinite_sky(clip, arrays
 
 def test_depth_is_estimated_when_a_clip_has_none(arrays, tiny, tmp_path):
     np.savez(tmp_path / "a", **{name: arrays[name] for name in ("rgb", "pose", "actions")})
-    read = read_clip(tmp_path / "a.npz", 10, SIZE, Dream(tiny).estimate)
+    read = read_npz_clip(tmp_path / "a.npz", 10, SIZE, Dream(tiny).estimate)
     assert not read.true_depth
     assert (stack(read.views).depth > 0).all()
 
@@ -87,7 +87,7 @@ def test_too_few_mixed_or_too_large_clips_are_refused(arrays, tmp_path, monkeypa
         find_clips(tmp_path, None, 12)
     monkeypatch.setattr(clips, "MAX_CLIP_BYTES", 1000)
     with pytest.raises(ValueError, match="unpacks to more than"):
-        read_clip(tmp_path / "a.npz", 12, SIZE, None)
+        read_npz_clip(tmp_path / "a.npz", 12, SIZE, None)
 
 
 @given(st.floats(0, 0.999), st.booleans())
@@ -99,6 +99,6 @@ def test_a_damaged_file_is_named_or_reads_the_same(clip, arrays, tmp_path_factor
     data[at:] = b"" if cut else bytes([data[at] ^ 0xFF]) + data[at + 1 :]
     path.write_bytes(data)
     try:
-        np.testing.assert_array_equal(read_clip(path, 12, SIZE, None).rgb, clip.rgb)
+        np.testing.assert_array_equal(read_npz_clip(path, 12, SIZE, None).rgb, clip.rgb)
     except ValueError as error:
         assert "damaged.npz" in str(error)

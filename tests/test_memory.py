@@ -6,7 +6,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mfgym.evaluate.clips import walker_for, world_for
-from mfgym.evaluate.metrics import psnr
 from mfgym.geometry import camera
 from mfgym.geometry import controls as c
 from mfgym.geometry.body import Body, move
@@ -17,6 +16,7 @@ from mfgym.memory.ground import Ground
 from mfgym.memory.guide import draw_guide
 from mfgym.memory.overlap import by_overlap
 from mfgym.memory.spatial import Memory
+from mfgym.psnr import psnr
 from mfgym.train.walks import voxel_walks
 from mfgym.voxel.film import stroll
 from mfgym.voxel.world import World

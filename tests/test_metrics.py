@@ -10,6 +10,7 @@ from mfgym.evaluate.controls import control_videos
 from mfgym.evaluate.i3d import I3D
 from mfgym.evaluate.judge import Judge
 from mfgym.evaluate.results import jackknifed, mean_of
+from mfgym.psnr import frame_psnr, psnr
 from mfgym.voxel.biomes import TRAINING
 
 
@@ -21,8 +22,8 @@ def videos():
 
 def test_psnr_of_a_known_error_and_its_cap():
     grey = np.full((8, 8, 3), 100, np.uint8)
-    assert metrics.psnr(grey, grey - 10) == pytest.approx(20 * np.log10(25.5))
-    assert metrics.psnr(grey, grey) == pytest.approx(58.9, abs=0.05)
+    assert psnr(grey, grey - 10) == pytest.approx(20 * np.log10(25.5))
+    assert psnr(grey, grey) == pytest.approx(58.9, abs=0.05)
 
 
 def test_each_control_fools_the_metric_that_it_is_there_for(videos):
@@ -32,8 +33,8 @@ def test_each_control_fools_the_metric_that_it_is_there_for(videos):
     assert metrics.motion(frozen) == 0 < metrics.motion(truth)
     detail = {name: metrics.edge_detail(video).mean() for name, video in videos.items()}
     assert detail["blurred truth"] < 0.7 * detail["truth"] < 0.7 * detail["noisy truth"]
-    psnr = {name: metrics.frame_psnr(video, truth).mean() for name, video in videos.items()}
-    assert min(psnr["blurred truth"], psnr["guide alone"]) > psnr["frozen video"] + 3
+    scores = {name: frame_psnr(video, truth).mean() for name, video in videos.items()}
+    assert min(scores["blurred truth"], scores["guide alone"]) > scores["frozen video"] + 3
 
 
 def test_intervals_match_students_and_the_jackknife_of_a_mean_matches_them():

@@ -6,9 +6,9 @@ import numpy as np
 import pygame
 import pytest
 
-from mfgym.evaluate.metrics import psnr
 from mfgym.play.controls import read_action
 from mfgym.play.viewer import PlayConfig, Viewer
+from mfgym.psnr import psnr
 
 
 def tap(viewer, key):

@@ -18,7 +18,6 @@ from mfgym.data.importing import import_recordings
 from mfgym.data.stages import run_depth
 from mfgym.data.store import Part, Store
 from mfgym.dream.core import Dream
-from mfgym.evaluate.metrics import frame_psnr, psnr
 from mfgym.geometry import controls
 from mfgym.geometry.camera import wrap_degrees
 from mfgym.geometry.hud import hud_mask
@@ -26,6 +25,7 @@ from mfgym.model.config import PRESETS
 from mfgym.model.files import load_model, read_tensors
 from mfgym.model.network import Denoiser
 from mfgym.play.viewer import PlayConfig, Viewer
+from mfgym.psnr import frame_psnr, psnr
 from mfgym.sb3 import make_vec_env
 from mfgym.train.config import TrainConfig
 from mfgym.train.loop import train

@@ -14,7 +14,6 @@ from torch.utils._pytree import tree_leaves
 
 from mfgym.dream.core import Dream
 from mfgym.dream.resident import Resident, draw_all
-from mfgym.evaluate.metrics import psnr
 from mfgym.geometry import camera, controls
 from mfgym.land.network import LandModel
 from mfgym.memory.spatial import Memory
@@ -23,6 +22,7 @@ from mfgym.memory.tensors.bank import Bank, Shots
 from mfgym.model.files import shared_model
 from mfgym.model.graph import Graph
 from mfgym.model.network import Denoiser
+from mfgym.psnr import psnr
 from mfgym.voxel.film import film
 from mfgym.voxel.walkers import Walker
 from mfgym.voxel.world import World

@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 from mfgym.evaluate import routes
-from mfgym.evaluate.metrics import psnr
 from mfgym.evaluate.revisit import revisit, tracking
 from mfgym.evaluate.routes import rollout
 from mfgym.model.files import load_model, save_model
+from mfgym.psnr import psnr
 
 DREAM = "MemoryForcingMinecraft-v0"
 SEEDS = range(2000, 2002)

@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 from mfgym.env import Snapshot
-from mfgym.evaluate.metrics import psnr
 from mfgym.land.network import LandModel
 from mfgym.model.files import load_model, save_model
+from mfgym.psnr import psnr
 
 DREAM, VOXEL = "mfgym:MemoryForcingMinecraft-v0", "mfgym:VoxelMinecraft-v0"
 STORED = Path(__file__).parent / "stored"

@@ -10,6 +10,8 @@ import imageio.v3 as iio
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from recordings import vpt_row, write_log, write_video, write_walk
 
 from mfgym.data import importing
@@ -23,12 +25,13 @@ from mfgym.data.inspection import inspect
 from mfgym.data.stages import run_depth
 from mfgym.data.store import Store
 from mfgym.evaluate.clips import held_out_clips
-from mfgym.evaluate.metrics import psnr
 from mfgym.geometry import camera
 from mfgym.geometry.hud import hud_mask, without_hud
 from mfgym.geometry.view import SKY, stack, take
+from mfgym.memory.scale import window_scale
 from mfgym.memory.spatial import Memory
 from mfgym.memory.sweep import refine
+from mfgym.psnr import psnr
 from mfgym.voxel.film import film
 from mfgym.voxel.walkers import Walker
 from mfgym.voxel.world import World
@@ -207,6 +210,12 @@ def test_reprojection_corrects_a_wrong_depth(truth, factor):
     near = truth.depth[4] < 10
     refined = refine(truth._replace(depth=truth.depth * factor), 4)
     assert np.median(np.abs(refined / truth.depth[4] - 1)[near]) < 0.08
+
+
+@given(st.floats(0.01, 100), st.floats(1e-6, 1e6))
+def test_a_constant_confidence_still_finds_the_scale(scale, confidence):
+    depth = np.arange(1.0, 13).reshape(3, 4)
+    assert window_scale(depth, np.full((3, 4), confidence), scale * depth) == pytest.approx(scale)
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -11,6 +11,7 @@ from mfgym.model.files import load_model, read_tensors
 from mfgym.sb3 import Agent
 from mfgym.train.config import TrainConfig
 from mfgym.train.loop import train
+from mfgym.train.vae import VaeConfig, train_vae
 
 
 @pytest.fixture
@@ -30,6 +31,13 @@ def test_a_run_of_version_3_opens_and_resumes(stored):
     tensors, header = read_tensors(out / "checkpoint.safetensors", "checkpoint")
     assert header["progress"]["frames"] == 32
     assert tensors["mix.bias/step"] == 2
+
+
+def test_a_vae_of_version_3_resumes(stored):
+    out = stored("vae-3")
+    train_vae(VaeConfig(stored("store-1"), out, "base", width=8, latent=4, steps=2, batch_frames=1))
+    tensors, header = read_tensors(out / "checkpoint.safetensors", "VAE checkpoint")
+    assert header["step"] == tensors["quant_conv.bias/step"] == 2
 
 
 def test_a_store_of_version_1_opens(stored):

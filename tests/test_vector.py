@@ -10,7 +10,7 @@ from stable_baselines3 import DQN
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv
 
 from mfgym.env import Task
-from mfgym.evaluate.metrics import psnr
+from mfgym.psnr import psnr
 from mfgym.sb3 import make_vec_env
 
 DREAM, VOXEL = "mfgym:MemoryForcingMinecraft-v0", "mfgym:VoxelMinecraft-v0"

@@ -6,8 +6,8 @@ import av
 import numpy as np
 import pytest
 
-from mfgym.data.video import VideoWriter, read_frames
-from mfgym.model.files import replace_file
+from mfgym.atomic import replace_file
+from mfgym.data.video import VideoWriter, read_frames, write_video
 
 RAMP = np.dstack([np.add.outer(np.arange(56), 2 * np.arange(96)).astype(np.uint8)] * 3)
 
@@ -32,6 +32,17 @@ def test_a_recording_that_is_never_closed_plays_to_its_last_whole_second(tmp_pat
     writer.close()
     counts = [len([*read_frames(tmp_path / f"{n}.mp4", 56, 96)]) for n in ("killed", "open")]
     assert counts == [40, 50]
+
+
+def test_an_interrupted_video_leaves_the_old_one(tmp_path):
+    def interrupted():
+        yield RAMP
+        raise KeyboardInterrupt
+
+    write_video(path := tmp_path / "preview.mp4", [RAMP] * 3)
+    with pytest.raises(KeyboardInterrupt):
+        write_video(path, interrupted())
+    assert [len([*read_frames(own, 56, 96)]) for own in tmp_path.iterdir()] == [3]
 
 
 def test_a_full_disk_leaves_the_old_file_alone_and_names_it(tmp_path, monkeypatch):

@@ -11,7 +11,7 @@ CaseName = Literal[
 
 @dataclass(frozen=True)
 class BenchConfig:
-    """Time the dream through each interface. Close other programs first."""
+    """Time the dream through each interface. Close other programs first. Not for Windows."""
 
     cases: tuple[CaseName, ...] = ("env", "peer", "stages", "batch", "viewer", "moments")
     """`sb3` and `evaluate` need the extras of those names, and `long` takes minutes."""

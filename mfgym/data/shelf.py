@@ -1,11 +1,12 @@
 """The store's one kind of file: an SQLite database of a blob for each frame, and named parts."""
 
-import os
 import sqlite3
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+
+from mfgym.atomic import replacing
 
 STORE_VERSION = 1
 SUFFIX = ".sqlite"
@@ -38,9 +39,11 @@ class Shelf:
 def writing(path: Path) -> Iterator[Shelf]:
     """The file appears whole or not at all, however many processes are writing it."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f"{uuid.uuid4().hex}.partial")
     try:
-        with closing(sqlite3.connect(partial)) as database:
+        with (
+            replacing(path, uuid.uuid4().hex) as partial,
+            closing(sqlite3.connect(partial)) as database,
+        ):
             database.executescript(
                 f"PRAGMA application_id = {_APPLICATION}; PRAGMA user_version = {STORE_VERSION};"
                 "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;"
@@ -49,13 +52,8 @@ def writing(path: Path) -> Iterator[Shelf]:
             )
             yield Shelf(database)
             database.commit()
-        with partial.open("rb+") as file:
-            os.fsync(file.fileno())
-        partial.replace(path)
     except sqlite3.Error as error:
         raise OSError(f"cannot write {path}: {error}") from error
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 @contextmanager

@@ -10,6 +10,7 @@ import numpy as np
 from av.container import InputContainer
 from av.filter import Graph
 
+from mfgym.atomic import replacing
 from mfgym.geometry.controls import TICKS_A_SECOND
 
 MAX_PIXELS = 7680 * 4320
@@ -70,7 +71,7 @@ class VideoWriter:
 
 
 def write_video(path: Path, frames: Iterable[np.ndarray]) -> None:
-    with closing(VideoWriter(path)) as writer:
+    with replacing(path) as partial, closing(VideoWriter(partial)) as writer:
         for rgb in frames:
             writer.write(rgb)
 

@@ -8,11 +8,12 @@ from threading import get_ident
 import numpy as np
 import torch
 
+from mfgym.dream import gather
 from mfgym.dream.depth import DepthEstimator
 from mfgym.dream.episode import Episode
 from mfgym.dream.resident import Resident
 from mfgym.geometry.body import Body, Momentum, lifted, move
-from mfgym.geometry.view import SKY, View, stack
+from mfgym.geometry.view import SKY, View
 from mfgym.land.land import Land
 from mfgym.memory.sky import Sky
 from mfgym.memory.spatial import Memory, MemoryMode, Recall
@@ -185,26 +186,19 @@ class Dream:
     ) -> list[View]:
         """Retrieve for where each body now is, denoise its frame, and cache that."""
         network = self.network
-        poses = np.stack([episode.body.pose for episode in episodes])
         recalls = [
             e.memory.recall(e.body.pose, e.surveyed if e.on_land else None) for e in episodes
         ]
         for episode, sketch, recall in zip(episodes, sketches or [], recalls, strict=False):
             if episode.on_land and episode.sky and not recall.guide.exact:
                 episode.sky.show(sketch.pose, sketch.surface == SKY, recall.guide)
-        before = np.stack([episode.view.pose for episode in episodes])
-        guides = stack([recall.guide for recall in recalls])
         shown = [_as_shown(*pair) for pair in zip(sketches or [], recalls, strict=False)]
-        last = np.stack([e.view.rgb for e in episodes]) if network.previous else None
-        sketched = stack(shown) if shown else None
-        known = inputs.conditions(
-            guides, actions, before, poses, network.device, True, sketched, last
-        )
+        guides = [recall.guide for recall in recalls]
+        known = gather.conditions(network, episodes, actions, guides, shown, network.device)
         scene = network.prepare(known)
-        context = self._context(episodes, recalls, poses)
+        context = self._context(episodes, recalls)
 
-        noisy = torch.cat([diffusion.frame_noise(self.config, 1, e.generator) for e in episodes])
-        noisy = noisy.to(network.device)
+        noisy = gather.noise(self.config, episodes).to(network.device)
         start = torch.tensor(levels).to(noisy)[:, None].expand(-1, 2)
         clean = torch.zeros_like(noisy) if truths is None else network.frames(truths)
         noisy = diffusion.add_noise(clean, noisy, start)
@@ -222,14 +216,12 @@ class Dream:
     def _views(
         self, episodes: list[Episode], rgb: np.ndarray, geometry: Sequence[np.ndarray]
     ) -> list[View]:
-        poses = np.stack([episode.body.pose for episode in episodes])
+        poses = gather.poses(episodes)
         if not geometry:
             return self.estimate(rgb, poses)
         return [View(*(a[i].copy() for a in (poses, rgb, *geometry))) for i in range(len(rgb))]
 
-    def _context(
-        self, episodes: list[Episode], recalls: list[Recall], poses: np.ndarray
-    ) -> CachedContext:
+    def _context(self, episodes: list[Episode], recalls: list[Recall]) -> CachedContext:
         """The hybrid window (equation 3): recent frames, then retrieved or earlier ones."""
         network, half = self.network, self.config.window // 2
         spans = [half if recall.revisiting else 2 * half for recall in recalls]
@@ -249,7 +241,7 @@ class Dream:
             cameras[i] = [retrieved[step].pose for step in slots]
         rows = torch.stack([tokens.get(i, filler) for i in range(len(episodes))])
         context.retrieved = network.memory_keys(
-            rows, inputs.memory_rays(self.config, cameras, poses)
+            rows, inputs.memory_rays(self.config, cameras, gather.poses(episodes))
         )
         context.revisiting = torch.tensor(revisiting, device=network.device)
         return context

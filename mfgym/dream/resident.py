@@ -13,16 +13,17 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.utils._pytree import tree_map_only
 
+from mfgym.dream import gather
 from mfgym.dream.episode import Episode
 from mfgym.geometry import camera
-from mfgym.geometry.view import SKY, View, stack, take
+from mfgym.geometry.view import SKY, View, take
 from mfgym.memory.cloud import Projection
 from mfgym.memory.guide import Guide
 from mfgym.memory.spatial import Recall
 from mfgym.memory.tensors import recall
 from mfgym.memory.tensors.bank import Bank, Shots, Stored
 from mfgym.memory.tensors.guide import Guides, chosen
-from mfgym.model import diffusion, inputs
+from mfgym.model import diffusion
 from mfgym.model.config import ModelConfig
 from mfgym.model.context import SlotContext
 from mfgym.model.graph import Graph
@@ -91,25 +92,22 @@ class Resident:
 
     def given(self, episodes: list[Episode], actions: np.ndarray, sketches: list[View]) -> Given:
         network, config, blank = self._network, self._network.config, self._network.rope.blank
-        poses, views = np.stack([e.body.pose for e in episodes]), [e.view for e in episodes]
+        poses = gather.poses(episodes)
         skies = [Guide.empty(*(config.size if sketches else (1, 1))) for _ in episodes]
         for episode, sketch, sky in zip(episodes, sketches, skies, strict=False):
             if episode.sky:
                 episode.sky.show(sketch.pose, sketch.surface == SKY, sky)
-        before = np.stack([view.pose for view in views])
-        last = np.stack([view.rgb for view in views]) if network.previous else None
-        sketched = stack(sketches) if sketches else None
         recent = [episode.memory.steps + 1 - config.window for episode in episodes]
         cached = [episode.cache.read(config.window - 1) for episode in episodes]
         padded = ([blank] * (config.window - 1 - len(own)) + [*own, blank] for own in cached)
         return Given(
             recall.Query(*map(torch.tensor, (poses, camera.rotation(poses), recent))),
-            inputs.conditions(stack(skies), actions, before, poses, _CPU, True, sketched, last),
-            torch.cat([diffusion.frame_noise(config, 1, e.generator) for e in episodes]),
+            gather.conditions(network, episodes, actions, skies, sketches, _CPU),
+            gather.noise(config, episodes),
             torch.stack([*chain(*padded)]).unflatten(0, (len(episodes), -1)),
             torch.tensor([len(own) for own in cached]),
             None if config.faithful else Shots.of([e.memory.anchor for e in episodes]),
-            Shots.of(views) if network.previous else None,
+            Shots.of([e.view for e in episodes]) if network.previous else None,
             torch.tensor([episode.surveyed for episode in episodes]) if sketches else None,
         )
 

@@ -73,16 +73,16 @@ class Packer:
         return self._rows[id(array)]
 
 
-def migrated(node: Any, version: int) -> Any:
-    """What an earlier format `version` packed, as this one would have."""
+def migrated(node: Any) -> Any:
+    """What format version 1 packed, as this one would have."""
     match node:
-        case ["Land", dict(fields)] if version < 2:
+        case ["Land", dict(fields)]:
             # It drew less far ahead. With no centre, it draws the rest at the next step.
             return ["Land", fields | {"_draft": None, "_centre": ["list", [np.inf, np.inf]]}]
         case list():
-            return [migrated(child, version) for child in node]
+            return [migrated(child) for child in node]
         case dict():
-            return {key: migrated(child, version) for key, child in node.items()}
+            return {key: migrated(child) for key, child in node.items()}
     return node
 
 

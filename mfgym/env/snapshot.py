@@ -10,9 +10,9 @@ from typing import Any, Self
 import numpy as np
 import torch
 
+from mfgym.atomic import replace_file
 from mfgym.data.arrays import read_npz
 from mfgym.env.packing import Packer, migrated, unpack
-from mfgym.model.files import replace_file
 
 FORMAT_VERSION = 2
 MAX_BYTES = 4 * 2**30
@@ -64,7 +64,8 @@ class Snapshot:
             if (version := header["version"]) not in range(1, FORMAT_VERSION + 1):
                 raise ValueError(f"it has format version {version}; upgrade mfgym")
             arrays = [named[str(row)] for row in range(len(named))]
-            snapshot = cls(dict(header["made_for"]), migrated(header["state"], version), arrays)
+            tree = migrated(header["state"]) if version < FORMAT_VERSION else header["state"]
+            snapshot = cls(dict(header["made_for"]), tree, arrays)
             snapshot.state(torch.device("cpu"))
         except (ValueError, LookupError, TypeError, RuntimeError) as error:
             raise ValueError(f"cannot read {path} as a snapshot: {error}") from error

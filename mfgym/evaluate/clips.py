@@ -26,7 +26,7 @@ MAX_CLIP_BYTES = 4 * 2**30
 _ALWAYS, _GEOMETRY = ("rgb", "pose", "actions"), ("depth", "surface", "face")
 
 
-class Recording(NamedTuple):
+class TrueClip(NamedTuple):
     views: list[View]
     actions: np.ndarray  # row i leads into frame i
     true_depth: bool = True
@@ -39,15 +39,15 @@ class Recording(NamedTuple):
     def poses(self) -> np.ndarray:
         return np.stack([view.pose for view in self.views])
 
-    def estimated(self, estimate: DepthEstimator, frames: int) -> Recording:
+    def estimated(self, estimate: DepthEstimator, frames: int) -> TrueClip:
         """With the geometry of the first `frames` replaced by an estimate."""
         parts = np.array_split(np.arange(frames), -(-frames // 16))
         rgb, poses = self.rgb, self.poses
         views = [view for part in parts for view in estimate(rgb[part], poses[part])]
-        return Recording(views + self.views[frames:], self.actions, False)
+        return TrueClip(views + self.views[frames:], self.actions, False)
 
 
-type Source = Callable[[], Recording]
+type Source = Callable[[], TrueClip]
 """A clip that is made when its turn comes, so that RAM does not grow with the dataset."""
 
 
@@ -68,7 +68,7 @@ def film_clip(
     history: int,
     frames: int,
     size: tuple[int, int],
-) -> Recording:
+) -> TrueClip:
     """A confined walk for `history` frames, and `then` one of the given style (appendix A.3)."""
     first, steps = walker_for(seed, "confined"), count(1)
     second = first if then == "confined" else walker_for(seed, then)
@@ -76,7 +76,7 @@ def film_clip(
     def act(pose: np.ndarray) -> np.ndarray:
         return (first if next(steps) < history else second).act(pose)
 
-    return Recording(*film(world_for(seed, biomes), act, frames, size))
+    return TrueClip(*film(world_for(seed, biomes), act, frames, size))
 
 
 def held_out_clips(
@@ -84,9 +84,9 @@ def held_out_clips(
 ) -> list[Source]:
     """The first `frames` in a row of each validation recording, up to `wanted` of them."""
 
-    def read(episode: Episode, steps: range) -> Recording:
+    def read(episode: Episode, steps: range) -> TrueClip:
         log, _ = episode.log()
-        return Recording(
+        return TrueClip(
             episode.views(steps, log.poses, size), log.actions[np.array(steps) - 1], False
         )
 
@@ -123,9 +123,9 @@ def find_clips(folder: Path, wanted: int | None, frames: int) -> list[Path]:
     return paths[:wanted]
 
 
-def read_clip(
+def read_npz_clip(
     path: Path, frames: int, size: tuple[int, int], estimate: DepthEstimator
-) -> Recording:
+) -> TrueClip:
     """The first `frames` of a file, cropped about their centre and scaled to `size`."""
     arrays = _read_arrays(path, frames)
     rgb = [read_image(frame, *size) for frame in arrays["rgb"]]
@@ -136,7 +136,7 @@ def read_clip(
     )
     depth = np.where(surface == SKY, SKY_DEPTH, depth).astype(np.float32)
     fields = arrays["pose"].astype(np.float64), rgb, depth, surface.astype("u1"), face.astype("u1")
-    clip = Recording([View(*frame) for frame in zip(*fields, strict=True)], actions)
+    clip = TrueClip([View(*frame) for frame in zip(*fields, strict=True)], actions)
     return clip if "depth" in arrays else clip.estimated(estimate, frames)
 
 

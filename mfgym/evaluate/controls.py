@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
-from mfgym.evaluate.clips import Recording
+from mfgym.evaluate.clips import TrueClip
 from mfgym.memory.spatial import Memory
 
 BLUR, NOISE = 1.0, 12.0  # standard deviations, in pixels and in levels
@@ -14,7 +14,7 @@ NOTE = (
 )
 
 
-def control_videos(clip: Recording, given: int, window: int) -> dict[str, np.ndarray]:
+def control_videos(clip: TrueClip, given: int, window: int) -> dict[str, np.ndarray]:
     """Stand-ins for the frames that follow the first `given`."""
     truth, last = clip.rgb[given:], clip.views[given - 1].rgb
     levels = truth.astype(np.float32)

@@ -8,8 +8,8 @@ import numpy as np
 import torch.nn.functional as F
 
 from mfgym.evaluate import controls, metrics
-from mfgym.evaluate.clips import Recording, world_for
-from mfgym.evaluate.pictures import contact_sheet, spread
+from mfgym.evaluate.clips import TrueClip, world_for
+from mfgym.evaluate.pictures import contact_sheet, spaced
 from mfgym.evaluate.results import Row, Section, Table, mean_of
 from mfgym.evaluate.workshop import Workshop, in_batches
 from mfgym.geometry import controls as c
@@ -17,6 +17,7 @@ from mfgym.geometry.body import Body, Solid, move
 from mfgym.geometry.camera import same_camera
 from mfgym.memory.spatial import MemoryMode
 from mfgym.model.cache import CACHES
+from mfgym.psnr import frame_psnr
 from mfgym.voxel.film import film, scripted
 
 _LEG = 12
@@ -101,7 +102,7 @@ def section(shop: Workshop) -> Section:
             for r, route in enumerate(routes)
         ]
         tables.append(Table(f"{title} by route", "", by_route, detail=True))
-    columns = [f"step {step}" for step in spread(len(ROUTES[_SHOWN_ROUTE]) + 1, 7)]
+    columns = [f"step {step}" for step in spaced(len(ROUTES[_SHOWN_ROUTE]) + 1, 7)]
     sheet = contact_sheet(f"{_SHOWN_ROUTE}, first world.", columns, found[_SHOWN_ROUTE][0][1])
     return Section("Loops (WorldTrace, LoopMem)", tables, [sheet])
 
@@ -112,14 +113,14 @@ def revisits(poses: np.ndarray) -> np.ndarray:
     return np.array([(i, j) for j, i in enumerate(firsts) if j - i >= _LEAST_GAP])
 
 
-def film_route(route: str, seed: int, size: tuple[int, int]) -> Recording:
+def film_route(route: str, seed: int, size: tuple[int, int]) -> TrueClip:
     """The route in the seed's first world where nothing stops it from coming back."""
     actions = ROUTES[route]
     planned = revisits(_poses(Body.standing(np.zeros(5)), actions, lambda x, y, z: y < 0))
     for attempt in range(_ATTEMPTS):
         world = world_for(seed, attempt=attempt)
         if np.array_equal(revisits(_poses(world.spawn(), actions, world.solid)), planned):
-            return Recording(*film(world, scripted(actions), len(actions) + 1, size))
+            return TrueClip(*film(world, scripted(actions), len(actions) + 1, size))
     raise ValueError(f"seed {seed} has no world with room for the route {route}")
 
 
@@ -152,10 +153,10 @@ def _run(
         for name, video in controls.control_videos(clip, 1, dream.config.window).items():
             own[name] = np.concatenate([truth[:1], video])
         pairs = revisits(clip.poses)[::-1]
-        pairs, moving = pairs[spread(len(pairs), _PAIRS)], metrics.motion(truth)
+        pairs, moving = pairs[spaced(len(pairs), _PAIRS)], metrics.motion(truth)
         scores = {name: _score(shop, video, pairs, moving) for name, video in own.items()}
         results.append(
-            (scores, {name: video[spread(len(video), 7)] for name, video in own.items()})
+            (scores, {name: video[spaced(len(video), 7)] for name, video in own.items()})
         )
     return results
 
@@ -166,6 +167,6 @@ def _score(shop: Workshop, video: np.ndarray, pairs: np.ndarray, true_motion: fl
     return _Score(
         metrics.temporal_ssim(video),
         float(F.cosine_similarity(before, after).mean()),
-        float(metrics.frame_psnr(first, again).mean()),
+        float(frame_psnr(first, again).mean()),
         metrics.motion(video) / true_motion,
     )

@@ -1,30 +1,16 @@
 """Metrics that need no pretrained network. Videos are uint8 (frames, height, width, 3)."""
 
-import math
-
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torchmetrics.functional.image import (
-    peak_signal_noise_ratio,
     structural_similarity_index_measure,
 )
 from torchmetrics.image.fid import FrechetInceptionDistance
 
 from mfgym.evaluate.results import Estimate, jackknifed
 
-PSNR_CAP = 10 * math.log10(12 * 255**2)
-"""58.9 dB, the error of rounding to 8 bits. Identical frames would score infinity."""
 _LEAST_CLIPS, _JACKKNIFE_GROUPS = 4, 16
-
-
-def psnr(a: np.ndarray, b: np.ndarray) -> float:
-    """In dB, of two pictures or any other uint8 arrays."""
-    return min(float(peak_signal_noise_ratio(_floats(a), _floats(b), data_range=255.0)), PSNR_CAP)
-
-
-def frame_psnr(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return np.array([psnr(x, y) for x, y in zip(a, b, strict=True)])
 
 
 def ssim(a: np.ndarray, b: np.ndarray) -> float:

@@ -51,6 +51,6 @@ def contact_sheet(caption: str, columns: list[str], rows: dict[str, np.ndarray])
     return Picture(caption, file.getvalue())
 
 
-def spread(length: int, count: int) -> np.ndarray:
+def spaced(length: int, count: int) -> np.ndarray:
     """Up to `count` evenly spaced indices, with the first and the last."""
     return np.linspace(0, length - 1, min(count, length)).round().astype(int)

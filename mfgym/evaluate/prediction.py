@@ -10,12 +10,13 @@ from torch import Tensor
 
 from mfgym.dream.core import Dream
 from mfgym.evaluate import controls, i3d, metrics
-from mfgym.evaluate.clips import Recording, Source, film_clip
+from mfgym.evaluate.clips import Source, TrueClip, film_clip
 from mfgym.evaluate.judge import FEATURE_DISTANCE, LEAST_FRAMES
-from mfgym.evaluate.pictures import contact_sheet, plots, spread
+from mfgym.evaluate.pictures import contact_sheet, plots, spaced
 from mfgym.evaluate.results import Picture, Row, Section, Table, mean_of
 from mfgym.evaluate.workshop import Workshop, in_batches
 from mfgym.memory.spatial import MEMORY_MODES, MemoryMode
+from mfgym.psnr import frame_psnr
 from mfgym.voxel.biomes import HELD_OUT, TRAINING, Biome
 from mfgym.voxel.walkers import Style
 
@@ -102,7 +103,7 @@ def compare(
     table = Table(title, note, [_row(label, found, truth) for label, found in scores.items()])
     steps = np.arange(1, horizon + 1)
     curves = {str(k): (steps, np.mean([s.psnr for s in found], 0)) for k, found in scores.items()}
-    columns = [f"step {step}" for step in steps[spread(horizon, _SHOWN)]]
+    columns = [f"step {step}" for step in steps[spaced(horizon, _SHOWN)]]
     return table, [
         plots(f"{title}: mean over the clips.", "dreamed step", {"PSNR, dB": curves}),
         contact_sheet(f"{title}: the first clip.", columns, sheet),
@@ -147,7 +148,7 @@ def _score_batch(
 
 
 def _dream_on(
-    shop: Workshop, subject: Subject, clips: list[Recording]
+    shop: Workshop, subject: Subject, clips: list[TrueClip]
 ) -> Iterator[tuple[str, np.ndarray]]:
     """For each source of poses, the videos (clips, horizon, ...) that follow the history."""
     dream, history = subject.dream, shop.sizes.history
@@ -166,12 +167,12 @@ def _dream_on(
 
 
 def _score(shop: Workshop, video: np.ndarray, truth: np.ndarray) -> _Score:
-    judged = spread(len(video), _JUDGED)
+    judged = spaced(len(video), _JUDGED)
     return _Score(
-        metrics.frame_psnr(video, truth),
+        frame_psnr(video, truth),
         metrics.ssim(video[judged], truth[judged]),
         shop.judge.lpips(video[judged[1::2]], truth[judged[1::2]]),
         shop.judge.features(video[judged]),
         shop.i3d.features(video) if shop.i3d else None,
-        video[spread(len(video), _SHOWN)],
+        video[spaced(len(video), _SHOWN)],
     )

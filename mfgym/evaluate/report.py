@@ -14,10 +14,11 @@ import rich.table
 import torch
 from rich.console import Console
 
+from mfgym.atomic import replace_file
 from mfgym.evaluate.config import EvaluateConfig
 from mfgym.evaluate.results import Section
 from mfgym.model.device import fastest_dtype
-from mfgym.model.files import find_model, replace_file
+from mfgym.model.files import find_model
 
 RESULTS = ("results.json", "report.html")
 

@@ -7,10 +7,10 @@ import numpy as np
 
 from mfgym.env.actions import to_vector
 from mfgym.evaluate import routes
-from mfgym.evaluate.metrics import frame_psnr, psnr
 from mfgym.evaluate.results import Row, Section, Table, mean_of
 from mfgym.evaluate.routes import rollout
 from mfgym.evaluate.workshop import Workshop, each
+from mfgym.psnr import frame_psnr, psnr
 from mfgym.voxel.film import film, scripted
 from mfgym.voxel.world import World
 

@@ -8,9 +8,9 @@ import numpy as np
 from torch import Tensor
 
 from mfgym.evaluate import controls, metrics, scenery
-from mfgym.evaluate.clips import Recording, walker_for, world_for
+from mfgym.evaluate.clips import TrueClip, walker_for, world_for
 from mfgym.evaluate.judge import FEATURE_DISTANCE, LEAST_FRAMES
-from mfgym.evaluate.pictures import Curves, contact_sheet, plots, spread
+from mfgym.evaluate.pictures import Curves, contact_sheet, plots, spaced
 from mfgym.evaluate.results import Estimate, Row, Section, Table, mean_of
 from mfgym.evaluate.workshop import Workshop, in_batches
 from mfgym.geometry.view import View, stack
@@ -110,7 +110,7 @@ def _run(shop: Workshop, marks: list[int], seeds: list[int]) -> list[dict[str, _
     dream, steps = shop.dream, marks[-1]
 
     def measured(video: np.ndarray, views: list[View] | None = None) -> _Walk:
-        spans = [span[spread(len(span), _JUDGED)] for span in map(_span, marks)]
+        spans = [span[spaced(len(span), _JUDGED)] for span in map(_span, marks)]
         features = [shop.judge.features(video[span]) for span in spans]
         travelled = land = None
         if views is not None:
@@ -119,9 +119,9 @@ def _run(shop: Workshop, marks: list[int], seeds: list[int]) -> list[dict[str, _
             travelled = travelled.cumsum()
         return _Walk(features, metrics.edge_detail(video), travelled, video[[0, *marks]], land)
 
-    def filmed(seed: int, attempt: int, frames: int) -> Recording:
+    def filmed(seed: int, attempt: int, frames: int) -> TrueClip:
         world, walker = world_for(seed, attempt=attempt), walker_for(seed, "onward")
-        return Recording(*film(world, walker.act, frames, shop.size))
+        return TrueClip(*film(world, walker.act, frames, shop.size))
 
     results: list[dict[str, _Walk]] = [{} for _ in seeds]
     for cache in CACHES:
@@ -141,6 +141,6 @@ def _run(shop: Workshop, marks: list[int], seeds: list[int]) -> list[dict[str, _
         for name, video in controls.control_videos(clip, 1, dream.config.window).items():
             own[name] = measured(np.concatenate([clip.views[0].rgb[None], video]))
         other = filmed(seed, 1, steps + 1).rgb
-        features = shop.judge.features(other[spread(len(other), _JUDGED * len(marks))])
+        features = shop.judge.features(other[spaced(len(other), _JUDGED * len(marks))])
         own[_REFERENCE] = own[_TRUTH]._replace(features=[features])
     return results

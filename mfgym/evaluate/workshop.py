@@ -8,7 +8,7 @@ from rich.progress import track
 
 from mfgym.data.store import EPISODES, Store
 from mfgym.dream.core import Dream
-from mfgym.evaluate.clips import Source, find_clips, held_out_clips, read_clip
+from mfgym.evaluate.clips import Source, find_clips, held_out_clips, read_npz_clip
 from mfgym.evaluate.config import EvaluateConfig
 from mfgym.evaluate.i3d import I3D
 from mfgym.evaluate.judge import Judge
@@ -43,7 +43,7 @@ class Workshop:
             self._clips[frames] = held_out_clips(Store(folder), wanted, frames, self.size)
         else:
             reading = partial(
-                read_clip, frames=frames, size=self.size, estimate=self.dream.estimate
+                read_npz_clip, frames=frames, size=self.size, estimate=self.dream.estimate
             )
             self._clips[frames] = [partial(reading, p) for p in find_clips(folder, wanted, frames)]
         return self._clips[frames]

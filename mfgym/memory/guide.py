@@ -16,6 +16,10 @@ NEARER = 0.8  # or when its surface is at this fraction of the depth
 REACH = 0.8  # source pixels from its centre that a pixel still covers, which closes cracks
 STRETCHED = 160  # the quality of land magnified 1.3 times, which is better painted over a sketch
 CHANGED = 6.0  # colour levels over 3 x 3 pixels; resampling explains fewer
+NEAREST = 0.05  # blocks in front of a camera; it sees nothing closer
+SILHOUETTE = 0.6  # a neighbouring pixel at this fraction of the depth is on another surface
+HALO = 0.7  # a pixel behind a silhouette is dropped once this times its parallax is a pixel
+SLANT = 0.75, 1.33  # of its depth, the range beyond which a patch is taken to face the camera
 GAP = 5  # pixels; wider holes are left for the model to invent
 
 
@@ -108,7 +112,7 @@ def _splat(
     height, width = depth.shape
     left, above, back, pitch = 0.5 - width / 2, 0.5 - height / 2, turn.T, 1 / focal
     ox, oy, oz = offset[0], offset[1], offset[2]
-    parallax = 0.7 * focal * math.sqrt(ox * ox + oy * oy + oz * oz)
+    parallax = HALO * focal * math.sqrt(ox * ox + oy * oy + oz * oz)
     hits[:, :, 0] = 1e30
     for r in range(height):
         for c in range(width):
@@ -117,7 +121,7 @@ def _splat(
                 continue
             px, py, pz = (c + left) * pitch * d - ox, (r + above) * pitch * d - oy, d - oz
             x, y, z = turned(back, px, py, pz)
-            if z < 0.05:
+            if z < NEAREST:
                 continue
             inverse = 1 / z
             u, v, scale = focal * x * inverse - left, focal * y * inverse - above, d * inverse
@@ -129,7 +133,7 @@ def _splat(
                 min(depth[max(r - 1, 0), c], depth[min(r + 1, height - 1), c]),
                 min(depth[r, max(c - 1, 0)], depth[r, min(c + 1, width - 1)]),
             )
-            if front < 0.6 * d and parallax * (d - front) > front * d:
+            if front < SILHOUETTE * d and parallax * (d - front) > front * d:
                 continue
             nx, ny, nz = axes[face[r, c], 0], axes[face[r, c], 1], axes[face[r, c], 2]
             plane = nx * px + ny * py + nz * pz
@@ -141,7 +145,7 @@ def _splat(
                         continue
                     rx, ry, rz = turned(turn, (j + left) * pitch, (i + above) * pitch, 1.0)
                     t = plane / (nx * rx + ny * ry + nz * rz + 1e-12)
-                    if not 0.75 * z < t < 1.33 * z:
+                    if not SLANT[0] * z < t < SLANT[1] * z:
                         t = z
                     seen = rz * t + oz
                     if seen < 0.01:
@@ -220,7 +224,7 @@ def _reproject(
                     # It hides what the owner shows, unless the owner looked straight through it.
                     px, py, pz = turned(turns[o], x * z, y * z, z)
                     px, py, pz = px + offsets[o, 0], py + offsets[o, 1], pz + offsets[o, 2]
-                    if pz > 0.05 and zooms[i, j] < SHARPER * max(zoom, 1.0):
+                    if pz > NEAREST and zooms[i, j] < SHARPER * max(zoom, 1.0):
                         c, r = round(focal * px / pz - left), round(focal * py / pz - above)
                         if 0 <= r < height and 0 <= c < width and NEARER * depths[o, r, c] > pz:
                             continue

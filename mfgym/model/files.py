@@ -13,6 +13,7 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
+from mfgym.atomic import replace_file
 from mfgym.geometry.view import SKY_DEPTH, SURFACES, View
 from mfgym.model.config import ModelConfig
 from mfgym.model.device import fastest_dtype
@@ -40,21 +41,6 @@ def _checksum(tensors: dict[str, Tensor], header: dict[str, Any]) -> int:
     for _, tensor in sorted(tensors.items()):
         total = zlib.crc32(tensor.flatten().view(torch.uint8).numpy().data, total)
     return total
-
-
-def replace_file(path: Path, data: bytes) -> None:
-    """Replace `path` atomically, so a kill or a full disk leaves the old file whole."""
-    partial = path.with_name(path.name + ".partial")
-    try:
-        with partial.open("wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from error
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def read_tensors(path: Path, kind: str) -> tuple[dict[str, Tensor], dict[str, Any]]:

@@ -2,7 +2,6 @@
 
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import torch
 
@@ -12,7 +11,6 @@ from mfgym.model.files import (
     RUN_WEIGHTS,
     build_model,
     load_model,
-    read_tensors,
     save_model,
     write_tensors,
 )
@@ -21,9 +19,9 @@ from mfgym.neural import seeded
 from mfgym.train.config import TrainConfig
 from mfgym.train.optimisers import Optimisers
 from mfgym.train.recipes import RECIPES
+from mfgym.train.resume import CHECKPOINT, read_checkpoint, weights_in
 
-CHECKPOINT = "checkpoint.safetensors"
-_FIXED = ("preset", "recipe", "init", "seed", "vae", "layers", "dim", "optimiser")
+_FIXED = ("preset", "recipe", "init", "seed", "vae", "layers", "dim", "optimiser", "data")
 # Muon suits hidden matrices; inputs, outputs, tables and biases get AdamW.
 _HIDDEN = ("blocks", "encoders", "decoders", "downs", "ups")
 _NOT_HIDDEN = ("bias", "modulation.weight", "ray.weight")
@@ -44,16 +42,11 @@ class TrainState:
 
     def __init__(self, config: TrainConfig, device: torch.device) -> None:
         self.config, self.progress = config, Progress()
-        path = config.out / CHECKPOINT
         self._stored: dict[str, torch.Tensor] = {}
-        if path.exists():
-            self._stored, header = read_tensors(path, "checkpoint")
-            self._check_same_run(asdict(TrainConfig()) | header["settings"])
-            weights = {name: value for name, value in self._stored.items() if "/" not in name}
-            network = build_model(path, weights, header)
+        if found := read_checkpoint(config, "checkpoint", RUN_WEIGHTS, _FIXED):
+            self._stored, header = found
+            network = build_model(config.out / CHECKPOINT, weights_in(self._stored), header)
             self.progress = Progress(**header["progress"])
-        elif (config.out / RUN_WEIGHTS).exists():
-            raise ValueError(f"{config.out} holds weights but no checkpoint; choose another --out")
         else:
             network = _random(config) if config.init is None else _continued(config, config.init)
             if config.trains_land:
@@ -81,18 +74,6 @@ class TrainState:
         self.config.out.mkdir(parents=True, exist_ok=True)
         write_tensors(self.config.out / CHECKPOINT, "checkpoint", tensors, header)
         save_model(self.config.out / RUN_WEIGHTS, self.network, record)
-
-    def _check_same_run(self, started: dict[str, Any]) -> None:
-        config = self.config
-        changed = [name for name in _FIXED if started[name] != getattr(config, name)]
-        if (started["data"] is None) != (config.data is None):  # a store may be moved
-            changed.append("data")
-        if changed:
-            name = changed[0]
-            raise ValueError(
-                f"{config.out} was started with --{name} {started[name]}; "
-                "pass the same to resume it, or choose another --out"
-            )
 
 
 def _random(config: TrainConfig) -> Denoiser:

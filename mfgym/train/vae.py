@@ -10,19 +10,21 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
+from mfgym.atomic import replace_file
 from mfgym.data.store import Part, Store, share_out
 from mfgym.model.codec import autoencoder_class
 from mfgym.model.config import PRESETS
 from mfgym.model.device import fastest_autocast
-from mfgym.model.files import read_tensors, replace_file, write_tensors
+from mfgym.model.files import write_tensors
 from mfgym.model.inputs import decode_colour, encode_colour
 from mfgym.neural import seeded
+from mfgym.psnr import frame_psnr
 from mfgym.train.optimisers import Optimisers, schedule
 from mfgym.train.report import Report, reporting
-from mfgym.train.state import CHECKPOINT
+from mfgym.train.resume import CHECKPOINT, read_checkpoint, weights_in
 from mfgym.train.team import joined
 
-_WEIGHTS = "diffusion_pytorch_model.safetensors"
+_KIND, _WEIGHTS = "VAE checkpoint", "diffusion_pytorch_model.safetensors"
 _FIRST_LOG_VARIANCE = -8.0
 _KL_WEIGHT, _DECAY_SHARE, _JUDGED = 1e-4, 0.3, 8
 
@@ -85,7 +87,7 @@ def train_vae(config: VaeConfig) -> None:
             tensors = {k: v.cpu() for k, v in (vae.state_dict() | optimisers.tensors()).items()}
             settings = {k: v for k, v in asdict(config).items() if not isinstance(v, Path)}
             header = {"settings": settings, "step": step}
-            write_tensors(config.out / CHECKPOINT, "VAE checkpoint", tensors, header)
+            write_tensors(config.out / CHECKPOINT, _KIND, tensors, header)
 
         team.wait()
         with reporting(config.out, step, config.steps, team.leads) as report:
@@ -112,15 +114,10 @@ def _resumed(config: VaeConfig) -> tuple[Any, dict[str, Tensor], int]:
             norm_num_groups=config.width // 8,  # groups of one channel would lose the mean colour
         )  # fmt: skip
         _initialise(vae)
-    if not (config.out / CHECKPOINT).exists():
-        if (config.out / _WEIGHTS).exists():
-            raise ValueError(f"{config.out} holds weights but no checkpoint; choose another --out")
+    if not (found := read_checkpoint(config, _KIND, _WEIGHTS, ("width", "latent", "seed"))):
         return vae, {}, 0
-    stored, header = read_tensors(config.out / CHECKPOINT, "VAE checkpoint")
-    for name in ("width", "latent", "seed"):
-        if (started := header["settings"][name]) != getattr(config, name):
-            raise ValueError(f"{config.out} was started with --{name} {started}; pass the same")
-    vae.load_state_dict({name: value for name, value in stored.items() if "/" not in name})
+    stored, header = found
+    vae.load_state_dict(weights_in(stored))
     return vae, stored, header["step"]
 
 
@@ -149,11 +146,12 @@ def _colours(
 def _judge(vae: Any, colour: Tensor, report: Report, step: int) -> Tensor:
     """Reports how well held-out pictures come back, and returns their latents."""
     latents = vae.encode(colour).latent_dist.mean
-    decoded = vae.decode(latents).sample.clamp(-1, 1)
-    psnr = float(10 * (4 / (decoded - colour).square().mean((1, 2, 3))).log10().mean())
+    decoded = vae.decode(latents).sample
+    given, back = (decode_colour(own).cpu().numpy() for own in (colour, decoded))
+    psnr = float(frame_psnr(given, back).mean())
     report.plot("held-out PSNR", [("decoded", psnr)], step)
     report.say(f"step {step}: held out, {psnr:.2f} dB")
-    report.show(decode_colour(torch.cat([colour, decoded], 3)).flatten(0, 1).cpu().numpy(), step)
+    report.show(np.vstack(list(np.dstack([given, back]))), step)
     return latents
 
 

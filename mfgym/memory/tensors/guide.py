@@ -13,7 +13,18 @@ from torch import Tensor
 
 from mfgym.geometry import camera
 from mfgym.geometry.view import SKY, SKY_DEPTH
-from mfgym.memory.guide import CHANGED, GAP, NEARER, REACH, SHARPER, cubic
+from mfgym.memory.guide import (
+    CHANGED,
+    GAP,
+    HALO,
+    NEARER,
+    NEAREST,
+    REACH,
+    SHARPER,
+    SILHOUETTE,
+    SLANT,
+    cubic,
+)
 from mfgym.memory.tensors.bank import Shots
 
 NOTHING = 0x7FFFFFFF << 32  # a key after every depth
@@ -119,9 +130,9 @@ def _splat(sources: Shots, turns: Tensor, offsets: Tensor, lens: _Lens) -> _Hits
     points = lens.rays * depth[:, :, None] - offsets
     x, y, z = (turns.mT @ points).unbind(2)
     front = _around(F.pad(sources.depth, (1, 1, 1, 1), mode="replicate")).amin(2)
-    parallax = 0.7 * lens.focal * offsets.norm(dim=2)
-    halo = (front < 0.6 * depth) & (parallax * (depth - front) > front * depth)
-    valid, (u, v) = (depth > 0) & (z >= 0.05) & ~halo, lens.place(x, y, z)
+    parallax = HALO * lens.focal * offsets.norm(dim=2)
+    halo = (front < SILHOUETTE * depth) & (parallax * (depth - front) > front * depth)
+    valid, (u, v) = (depth > 0) & (z >= NEAREST) & ~halo, lens.place(x, y, z)
     keys = by_depth(z, valid & lens.holds(u, v, 3))
     landed = torch.full_like(keys, NOTHING).scatter_reduce(2, lens.pixel(u, v), keys, "amin")
     for _ in range(3):  # into the cracks of a magnified surface
@@ -134,7 +145,7 @@ def _splat(sources: Shots, turns: Tensor, offsets: Tensor, lens: _Lens) -> _Hits
     def meet(pixel: Tensor) -> _Hits:
         plane, axis, own = (a.gather(2, pixel.flatten(2)).view_as(pixel) for a in (planes, face, z))
         t = plane / (slopes.gather(2, axis) + 1e-12)
-        t = t.where((0.75 * own < t) & (t < 1.33 * own), own)
+        t = t.where((SLANT[0] * own < t) & (t < SLANT[1] * own), own)
         x, y, seen = (rays[:, :, i, None] * t + offsets[:, :, i, None] for i in range(3))
         u, v = lens.place(x, y, seen)
         miss = (u - pixel % lens.width).abs().maximum((v - pixel // lens.width).abs())
@@ -169,7 +180,7 @@ def _owners(
         point = (rays * z[:, None, None] + offsets).take_along_dim(held[:, None, None], 1)[:, 0]
         u, v = lens.place(*point.unbind(1))
         behind = NEARER * depths.gather(1, held * pixels + lens.pixel(u, v)) > point[:, 2]
-        refuted = sharp & (point[:, 2] > 0.05) & lens.holds(u, v) & behind
+        refuted = sharp & (point[:, 2] > NEAREST) & lens.holds(u, v) & behind
         sharper = ~sharp & (NEARER * z <= depth) & (s < count - 1)
         takes = found[:, s] & ((owner < 0) | torch.where(z < NEARER * depth, ~refuted, sharper))
         owner, depth = owner.masked_fill(takes, s), z.where(takes, depth)
