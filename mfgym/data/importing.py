@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from functools import partial
 from itertools import islice
+from multiprocessing import parent_process
 from pathlib import Path
+from threading import Thread
 
 from rich.progress import track
 
@@ -27,7 +29,8 @@ def import_recordings(config: ImportConfig) -> None:
         print(f"skipped: {complaint}")
     workers = min(config.workers or os.cpu_count() or 1, len(recordings))
     added = kept = frames = 0
-    with ProcessPoolExecutor(workers) if workers > 1 else ThreadPoolExecutor(1) as pool:
+    processes = partial(ProcessPoolExecutor, initializer=_end_with_parent)
+    with (processes if workers > 1 else ThreadPoolExecutor)(max(workers, 1)) as pool:
         results = pool.map(partial(_attempt, config), recordings)
         shown = track(results, "importing", len(recordings), transient=True)
         for recording, result in zip(recordings, shown, strict=True):
@@ -84,6 +87,17 @@ def import_one(config: ImportConfig, recording: Recording, most: int = MAX_FRAME
         if abs(max(claimed, count) - rows) > 1:
             notes.append(f"{rows} rows for {max(claimed, count)} frames; both start together")
         return finish_episode(file, about, log._replace(notes=tuple(notes)).first(count))
+
+
+def _end_with_parent() -> None:
+    """A pool's workers would otherwise wait for ever once it is killed."""
+
+    def watch() -> None:
+        if parent := parent_process():
+            parent.join()
+            os._exit(1)
+
+    Thread(target=watch, daemon=True).start()
 
 
 def _attempt(config: ImportConfig, recording: Recording) -> About | str | None:
