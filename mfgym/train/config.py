@@ -20,7 +20,7 @@ class TrainConfig:
     """Memory Forcing, or one of the ablations in docs/training.md."""
     init: str | None = None
     """Start from these weights (a shipped name or a path) instead of a random `preset`."""
-    steps: int = 7700
+    steps: int = 10_700
     """Optimiser steps in all. May be changed on resuming."""
     batch_frames: int = 16
     """Frames in one batch; a multiple of the model's window."""
