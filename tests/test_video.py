@@ -5,6 +5,7 @@ from pathlib import Path
 import av
 import numpy as np
 import pytest
+import recordings
 
 from mfgym.atomic import replace_file
 from mfgym.data.video import VideoWriter, read_frames, write_video
@@ -54,3 +55,10 @@ def test_a_full_disk_leaves_the_old_file_alone_and_names_it(tmp_path, monkeypatc
     with pytest.raises(OSError, match=r"No space.*world\.npz'"):
         replace_file(path, b"new")
     assert [own.read_bytes() for own in tmp_path.iterdir()] == [b"old"]
+
+
+def test_a_video_with_no_frame_left_is_named(tmp_path):
+    whole = recordings.write_video(path := tmp_path / "cut.mp4", [RAMP] * 3).read_bytes()
+    path.write_bytes(whole[: whole.index(b"stco")])
+    with pytest.raises(ValueError, match=r"cut\.mp4 is damaged"):
+        next(read_frames(path, 56, 96))

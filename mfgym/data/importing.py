@@ -82,8 +82,6 @@ def import_one(config: ImportConfig, recording: Recording, most: int = MAX_FRAME
     about = About(source.as_posix(), kind, group, held_out, kind == "minedojo", config.hud, size)
     with shelf.writing(path) as file:
         file.put(pictures())
-        if not count:
-            raise ValueError(f"{recording.video} has no frames")
         if abs(max(claimed, count) - rows) > 1:
             notes.append(f"{rows} rows for {max(claimed, count)} frames; both start together")
         return finish_episode(file, about, log._replace(notes=tuple(notes)).first(count))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 
 import av
@@ -28,8 +28,9 @@ def read_frames(path: Path, height: int, width: int) -> Iterator[np.ndarray]:
     """uint8 RGB, upright, cropped about the centre and scaled, which keeps the vertical field of
     view of any video at least as wide."""
     with _opened(path) as (container, stream):
-        first = [*islice(frames := container.decode(stream), 1)]
-        turns = round(first[0].rotation / 90) if first else 0  # as a phone notes how it was held
+        if (first := next(frames := container.decode(stream), None)) is None:
+            raise ValueError(f"{path} is damaged or cut off: it has no frames")
+        turns = round(first.rotation / 90)  # as a phone notes how it was held
         height, width = (width, height) if turns % 2 else (height, width)
         sides = np.array([stream.cctx.width, stream.cctx.height])
         spare = sides - (sides / (width, height)).min() * np.array([width, height])
@@ -45,7 +46,7 @@ def read_frames(path: Path, height: int, width: int) -> Iterator[np.ndarray]:
             graph.add("format", "rgb24"),
             graph.add("buffersink"),
         ).configure()
-        for frame in chain(first, frames):
+        for frame in chain([first], frames):
             graph.vpush(frame)
             yield np.rot90(graph.vpull().to_ndarray(), turns)
 
