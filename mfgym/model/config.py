@@ -47,22 +47,26 @@ class ModelConfig:
     """Whether it learned from the game, where a body has momentum and blocks come and go."""
 
     def __post_init__(self) -> None:
-        sizes = [self.height, self.width, self.dim, self.layers, self.heads, self.memory_dim]
-        sizes += [self.window, self.latent or len(self.channels), *self.channels, *self.memory_grid]
-        if not all(type(size) is int and 0 < size <= 4096 for size in sizes):
-            raise ValueError(f"model sizes must be whole numbers from 1 to 4096: {self}")
+        for field in fields(self):
+            name, value = field.name, getattr(self, field.name)
+            if type(field.default) is bool and type(value) is not bool:
+                raise ValueError(f"{name} must be true or false, not {value!r}")
+            if type(field.default) in (int, tuple):
+                least = 0 if field.default == 0 else 1
+                sizes = value if type(field.default) is tuple else [value]
+                if not all(type(size) is int and least <= size <= 4096 for size in sizes):
+                    raise ValueError(f"{name} must be whole, from {least} to 4096, not {value!r}")
+        if not (self.latent or self.channels):
+            raise ValueError("a model on pixels needs channels")
         patch, (rows, columns) = self._patch, self.memory_grid
         if self.height % patch or self.width % patch or self.height % rows or self.width % columns:
             raise ValueError(f"frames must divide into {patch}-pixel tokens and into memory_grid")
-        for flag in (field.name for field in fields(self) if type(field.default) is bool):
-            if type(getattr(self, flag)) is not bool:
-                raise ValueError(f"{flag} must be true or false: {self}")
         if self.latent and (self.channels or not self.faithful or self.memory_grid != self.grid):
             raise ValueError("a model on latents is faithful, with no stages and whole memories")
         if self.faithful and self.sketched:
             raise ValueError("a faithful model reads no sketch")
-        if type(self.land) is not int or not 0 <= self.land <= 4096 * self.sketched:
-            raise ValueError(f"land must be from 0 to 4096, and 0 unless sketched: {self}")
+        if self.land and not self.sketched:
+            raise ValueError("a model with land must be sketched")
         if self.dim % (6 * self.heads) or self.window % 2:
             raise ValueError("dim must be a multiple of 6 x heads, and window must be even")
 
