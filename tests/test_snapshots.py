@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 from mfgym.env import Snapshot
+from mfgym.env.snapshot import PARTS
 from mfgym.land.network import LandModel
 from mfgym.model.files import load_model, save_model
 from mfgym.psnr import psnr
@@ -55,7 +56,7 @@ def play(env, actions):
 @given(plain)
 def test_a_task_state_comes_back_as_it_was(tmp_path_factory, state):
     path = tmp_path_factory.getbasetemp() / "state.npz"
-    Snapshot.of({}, {"task": state}).save(path)
+    Snapshot.of({}, dict.fromkeys(PARTS) | {"task": state}).save(path)
     np.testing.assert_equal(Snapshot.load(path).state(CPU)["task"], state)
 
 
@@ -159,7 +160,11 @@ def test_damage_is_named_or_harmless(saved, data):
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [({"version": 9}, "upgrade mfgym"), ({"state": ["Popen", {"args": "ls"}]}, "unknown kind")],
+    [
+        ({"version": 9}, "upgrade mfgym"),
+        ({"state": ["Popen", {"args": "ls"}]}, "unknown kind"),
+        ({"state": ["dict", [["world", 1]]]}, "a whole episode"),
+    ],
 )
 def test_a_file_cannot_build_what_it_likes(saved, tmp_path, change, message):
     named = dict(np.load(saved))

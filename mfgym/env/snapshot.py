@@ -17,6 +17,8 @@ from mfgym.env.packing import Packer, migrated, unpack
 FORMAT_VERSION = 2
 MAX_BYTES = 4 * 2**30
 """Of a file's arrays, unpacked."""
+PARTS = frozenset({"view", "steps", "ended", "task", "random", "world"})
+"""The keys of the state."""
 _HEADER = "mfgym-snapshot"
 
 
@@ -66,7 +68,9 @@ class Snapshot:
             arrays = [named[str(row)] for row in range(len(named))]
             tree = migrated(header["state"]) if version < FORMAT_VERSION else header["state"]
             snapshot = cls(dict(header["made_for"]), tree, arrays)
-            snapshot.state(torch.device("cpu"))
+            state = snapshot.state(torch.device("cpu"))
+            if not isinstance(state, dict) or state.keys() != PARTS:
+                raise ValueError("it does not hold a whole episode")
         except (ValueError, LookupError, TypeError, RuntimeError) as error:
             raise ValueError(f"cannot read {path} as a snapshot: {error}") from error
         return snapshot
