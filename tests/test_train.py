@@ -1,3 +1,4 @@
+import shutil
 from dataclasses import replace
 
 import gymnasium as gym
@@ -7,6 +8,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from mfgym.dream.core import Dream
 from mfgym.geometry import controls
+from mfgym.model.files import load_model
 from mfgym.train.batches import draw_batch
 from mfgym.train.clips import make_clips
 from mfgym.train.config import TrainConfig
@@ -39,6 +41,13 @@ def test_a_run_learns_and_leaves_curves_previews_and_a_playable_model(run):
     env.reset(seed=0)
     assert env.step(1)[0].shape == (40, 48, 3)
     assert env.unwrapped.episode.land is not None
+
+
+def test_a_run_that_diverges_stops_and_keeps_its_checkpoint(run, tmp_path):
+    out = shutil.copytree(run.out, tmp_path / "run")
+    with pytest.raises(ValueError, match="lower --learning-rate"):
+        train(replace(run, out=out, steps=50, learning_rate=1e30))
+    assert load_model(out).fingerprint() == load_model(run.out).fingerprint()
 
 
 def test_workers_feed_a_run(tmp_path):

@@ -1,6 +1,7 @@
 """Settings of a training run."""
 
 from dataclasses import dataclass
+from math import inf
 from pathlib import Path
 from typing import Any, Literal
 
@@ -80,8 +81,8 @@ class TrainConfig:
     def __post_init__(self) -> None:
         counts = ("steps", "batch_frames", "batches", "round_steps", "walks", "maps", "land_steps")
         for name in (*counts, "trunk_steps", "save_rounds", "learning_rate"):
-            if not getattr(self, name) > 0:
-                raise ValueError(f"{name} must be positive, not {getattr(self, name)}")
+            if not 0 < getattr(self, name) < inf:
+                raise ValueError(f"{name} must be positive and finite, not {getattr(self, name)}")
         if self.init is not None and (self.vae or self.layers or self.dim):
             raise ValueError("the weights of --init already settle --vae, --layers and --dim")
         window = PRESETS[self.preset].window

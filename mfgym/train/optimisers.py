@@ -54,7 +54,11 @@ class Optimisers:
         terms, *totals = team.total(own)
         for parameter, total in zip(self.parameters, totals, strict=True):
             parameter.grad = total.contiguous()
-        torch.nn.utils.clip_grad_norm_(self.parameters, 1.0, error_if_nonfinite=True)
+        if not torch.nn.utils.clip_grad_norm_(self.parameters, 1.0).isfinite():
+            raise ValueError(
+                "training diverged: the gradient is not finite. The last checkpoint is unchanged; "
+                "resume with a lower --learning-rate"
+            )
         for optimiser in self._all:
             optimiser.param_groups[0]["lr"] = rate
         list(apply(step_fastest, self._all))

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict, dataclass
+from math import inf
 from pathlib import Path
 from typing import Any, Literal
 
@@ -55,7 +56,7 @@ class VaeConfig:
     def __post_init__(self) -> None:
         counts = self.width, self.latent, self.steps, self.batch_frames, self.batches
         if (
-            min(*counts, self.round_steps, self.learning_rate) <= 0
+            not all(0 < value < inf for value in (*counts, self.round_steps, self.learning_rate))
             or self.width % 8
             or self.seed < 0
         ):
