@@ -94,6 +94,7 @@ def soak(config):
             counts["water in view"] += bool((view.surface == WATER).any())
             counts["at a wall"] += bool(pushing and np.abs(old.pose - view.pose)[:3].max() < 0.04)
             counts["straight up or down"] += bool(abs(view.pose[3]) == 90)
+            counts["half turns"] += bool(abs((view.pose[4] - old.pose[4]) % 360 - 180) < 0.01)
         if turn % max(rounds // 24, 1) == 0:
             frames.append(np.vstack([env.latest().rgb for env in envs]))
             Image.fromarray(np.hstack(frames)).save(config.sheet)
