@@ -8,6 +8,7 @@ from dataclasses import replace
 import gymnasium as gym
 import numpy as np
 import pytest
+import safetensors.torch
 import torch
 from recordings import write_walk
 from stable_baselines3 import PPO
@@ -21,6 +22,7 @@ from mfgym.dream.core import Dream
 from mfgym.geometry import controls
 from mfgym.geometry.camera import wrap_degrees
 from mfgym.geometry.hud import hud_mask
+from mfgym.model.codec import Codec
 from mfgym.model.config import PRESETS
 from mfgym.model.files import load_model, read_tensors
 from mfgym.model.network import Denoiser
@@ -202,6 +204,11 @@ def test_a_vae_trains_and_a_model_on_its_latents_plays(tmp_path):
     changes = {"preset": "base", "layers": 1, "dim": 24, "steps": 1, "chain_after": 0, "batches": 1}
     train(TrainConfig(data=store, out=tmp_path / "run", vae=str(vae), **QUICK | changes))
     assert len(list(store.glob("latents-192x112-*/*"))) == 3
+    safetensors.torch.save_file(
+        {"other": torch.ones(1)}, vae / "diffusion_pytorch_model.safetensors"
+    )
+    with pytest.raises(ValueError, match=r"vae as an AutoencoderKL: it lacks \d+ tensors"):
+        Codec.load(str(vae))
     shutil.rmtree(vae)
     assert load_model(tmp_path / "run").config.latent == 4
     env = gym.make(DREAM, model=tmp_path / "run", denoise_steps=2)

@@ -43,9 +43,11 @@ class Codec(nn.Module):
         """From a diffusers folder or a name on the Hugging Face Hub, with safetensors weights."""
         name = str(Path(name).expanduser()) if name.startswith("~") else name
         try:
-            vae = autoencoder_class().from_pretrained(
-                name, use_safetensors=True, low_cpu_mem_usage=False
+            vae, loading = autoencoder_class().from_pretrained(
+                name, use_safetensors=True, low_cpu_mem_usage=False, output_loading_info=True
             )
+            if missing := loading["missing_keys"]:  # which diffusers has filled at random
+                raise ValueError(f"it lacks {len(missing)} tensors, such as {min(missing)}")
         except (OSError, ValueError, RuntimeError) as error:
             raise ValueError(f"cannot load {name} as an AutoencoderKL: {error}") from error
         known = vae.extract_init_dict(dict(vae.config) | {"_use_default_values": []})[0]
