@@ -13,7 +13,6 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 from mfgym.env import Snapshot
-from mfgym.env.snapshot import PARTS
 from mfgym.land.network import LandModel
 from mfgym.model.files import load_model, save_model
 from mfgym.psnr import psnr
@@ -56,7 +55,8 @@ def play(env, actions):
 @given(plain)
 def test_a_task_state_comes_back_as_it_was(tmp_path_factory, state):
     path = tmp_path_factory.getbasetemp() / "state.npz"
-    Snapshot.of({}, dict.fromkeys(PARTS) | {"task": state}).save(path)
+    rest = Snapshot.load(STORED / "snapshot-1-voxel.npz").state(CPU)
+    Snapshot.of({}, rest | {"task": state}).save(path)
     np.testing.assert_equal(Snapshot.load(path).state(CPU)["task"], state)
 
 

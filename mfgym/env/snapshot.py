@@ -12,13 +12,14 @@ import torch
 
 from mfgym.atomic import replace_file
 from mfgym.data.arrays import read_npz
+from mfgym.dream.episode import Episode
 from mfgym.env.packing import Packer, migrated, unpack
+from mfgym.geometry.body import Body
+from mfgym.geometry.view import View
 
 FORMAT_VERSION = 2
 MAX_BYTES = 4 * 2**30
 """Of a file's arrays, unpacked."""
-PARTS = frozenset({"view", "steps", "ended", "task", "random", "world"})
-"""The keys of the state."""
 _HEADER = "mfgym-snapshot"
 
 
@@ -68,9 +69,18 @@ class Snapshot:
             arrays = [named[str(row)] for row in range(len(named))]
             tree = migrated(header["state"]) if version < FORMAT_VERSION else header["state"]
             snapshot = cls(dict(header["made_for"]), tree, arrays)
-            state = snapshot.state(torch.device("cpu"))
-            if not isinstance(state, dict) or state.keys() != PARTS:
-                raise ValueError("it does not hold a whole episode")
+            _check_parts(snapshot.state(torch.device("cpu")))
         except (ValueError, LookupError, TypeError, RuntimeError) as error:
             raise ValueError(f"cannot read {path} as a snapshot: {error}") from error
         return snapshot
+
+
+def _check_parts(state: object) -> None:
+    """So that `restore` never stops half way."""
+    match state:
+        case {
+            "view": View(), "steps": int(), "ended": _, "task": _, "random": np.random.Generator(),
+            "world": {"episode": Episode(), "weights": _} | {"seed": _, "biome": _, "body": Body()},
+        }:  # fmt: skip
+            return
+    raise ValueError("it does not hold a whole episode")
