@@ -31,6 +31,8 @@ from mfgym.data.clip import read_clip
 from mfgym.data.recording import read_log
 from mfgym.data.store import Store
 from mfgym.env.dream import DreamEnv
+from mfgym.evaluate.clips import read_npz_clip
+from mfgym.model.codec import Codec, autoencoder_class
 from mfgym.model.files import load_model, read_tensors, write_tensors
 from mfgym.sb3 import Agent
 from mfgym.train.config import TrainConfig
@@ -38,8 +40,10 @@ from mfgym.train.loop import train
 from mfgym.train.state import TrainState
 
 STORED, CPU, SIZE = Path(__file__).parent / "stored", torch.device("cpu"), (56, 96)
-MOST_SECONDS, MOST_BYTES, MOST_CHARACTERS = 5, 2**30, 300
+MOST_SECONDS, MOST_BYTES, MOST_CHARACTERS = 5, 4 * 2**30, 300
 ODD_VALUES = (None, "x", -1, 0, 1.5, 10**9, [], {}, float("nan"))
+NOTHING = np.nan  # which no reading equals, so the input must be refused
+ALIKE = {"image": "image", "video": ("video", "image gif", "image avif")}  # good, whatever the name
 TINY_RUN = {
     "preset": "tiny", "recipe": "full", "steps": 2, "batches": 1, "walks": 4, "walk_frames": 17,
     "previews": False,
@@ -59,7 +63,7 @@ def good_files(folder, env):
     """For each kind of input, a file and what reads it. A reader returns what a user would get."""
     for name in ("run-3", "store-1", "policy-3"):
         shutil.unpack_archive(STORED / f"{name}.zip", folder / name)
-    views, _ = write_walk(folder / "walk", 0, "onward", 24)
+    views, actions = write_walk(folder / "walk", 0, "onward", 24)
     write_walk(folder / "walk", 0, "onward", 24, "minedojo")
     torch.save(torch.zeros(24, 25), folder / "walk.one_hot_actions.pt")
 
@@ -95,6 +99,10 @@ def good_files(folder, env):
     for path in folder.glob("*/*.safetensors"):  # written again, they gain a checksum
         kind = "policy" if path.parent.name == "policy-3" else path.stem
         write_tensors(path, kind, *read_tensors(path, kind))
+    np.savez(clip := folder / "clip.npz", actions=actions[1:], **views._asdict())
+    autoencoder_class()(block_out_channels=[8], norm_num_groups=2).save_pretrained(folder / "vae")
+    for path in (folder / "vae").iterdir():
+        files[f"VAE {path.suffix[1:]}"] = path, lambda path: weights(Codec.load(str(path.parent)))
     env.reset(seed=0)
     env.step(1)
     env.snapshot().save(snapshot := folder / "world.npz")
@@ -102,6 +110,7 @@ def good_files(folder, env):
         "weights": (folder / "run-3/model.safetensors", lambda path: weights(load_model(path))),
         "checkpoint": (folder / "run-3/checkpoint.safetensors", checkpoint),
         "policy": (next((folder / "policy-3").iterdir()), lambda p: weights(Agent.load(p).policy)),
+        "scored clip": (clip, lambda path: read_npz_clip(path, 24, SIZE, None).views[-1].rgb),
         "snapshot": (snapshot, lambda path: env.restore(path)[0]),
     }
 
@@ -172,7 +181,7 @@ def oversized(kind, data):
         yield "over 8K", file.getvalue()
     if kind == "log jsonl":
         yield "over two hours", b'{"mouse": null, "keyboard": null}\n' * 200_000
-    if kind in ("log npz", "log one_hot_actions.pt", "snapshot"):
+    if kind in ("log npz", "log one_hot_actions.pt", "snapshot", "scored clip"):
         with zipfile.ZipFile(file := io.BytesIO(data), "a") as archive:
             archive.writestr("more", b"")
             archive.getinfo("more").file_size = 2**33
@@ -236,10 +245,11 @@ def trials(config, folder):
         if config.only not in kind:
             continue
         attempt, truth = partial(outcome, partial(read, path), [str(folder)]), read(path)
-        # Pictures, videos and text have no checksum, so some damage to them cannot be seen.
-        exact = None if kind.startswith(("image", "video", "log jsonl")) else truth
-        others = [(f"a {other}", data) for other, data in good.items() if other != kind]
-        groups = [(damaged(good[kind], rng, config.flips), exact), (others, None)]
+        # Others' formats may have no checksum, so some damage to them cannot be seen.
+        exact = None if kind.startswith(("image", "video", "log jsonl", "VAE")) else truth
+        alike = ALIKE.get(kind.split()[0], kind)
+        others = [(f"a {name}", data) for name, data in good.items() if not name.startswith(alike)]
+        groups = [(damaged(good[kind], rng, config.flips), exact), (others, NOTHING)]
         if kind == "weights":
             groups.append((list(odd_configs(path)), None))
         if kind == "snapshot":
@@ -250,11 +260,11 @@ def trials(config, folder):
                 yield kind, title, attempt(wanted)
         for title, data in oversized(kind, good[kind]):
             path.write_bytes(data)
-            yield kind, title, attempt(exact=np.nan)
+            yield kind, title, attempt(NOTHING)
         path.unlink()
-        yield kind, "absent", attempt(exact=np.nan)
+        yield kind, "absent", attempt(NOTHING)
         path.mkdir()
-        yield kind, "a folder", attempt(exact=np.nan)
+        yield kind, "a folder", attempt(NOTHING)
         path.rmdir()
         path.write_bytes(good[kind])
     if config.only in "settings":
@@ -265,11 +275,9 @@ def trials(config, folder):
 def sweep(config):
     counts = Counter()
     warnings.simplefilter("ignore")
+    resource.setrlimit(resource.RLIMIT_DATA, (MOST_BYTES, MOST_BYTES))
     with tempfile.TemporaryDirectory() as folder:
         for kind, title, result in trials(config, Path(folder)):
-            if not counts:  # by now all is imported and compiled
-                most = 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss + MOST_BYTES
-                resource.setrlimit(resource.RLIMIT_DATA, (2 * most, 2 * most))
             if result not in ("refused", "read"):
                 print(f"{kind}, {title}: {result}", flush=True)
             counts[result if result in ("refused", "read") else "faults"] += 1
