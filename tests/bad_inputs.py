@@ -226,7 +226,7 @@ def outcome(read, names, exact=None):
     try:
         found = read()
     except (ValueError, OSError) as error:
-        if len(str(error)) > MOST_CHARACTERS + len(names[0]):
+        if len(str(error)) > MOST_CHARACTERS:
             return f"a long error: {error}"
         if not any(name in str(error) for name in names):
             return f"an error that does not name it: {error}"
@@ -244,7 +244,10 @@ def trials(config, folder):
     for kind, (path, read) in files.items():
         if config.only not in kind:
             continue
-        attempt, truth = partial(outcome, partial(read, path), [str(folder)]), read(path)
+        # A user gives these as folders, and all else as files.
+        folders = {"store": folder / "store-1", "VAE": path.parent, "checkpoint": path.parent}
+        given = folders.get(kind.split()[0], path)
+        attempt, truth = partial(outcome, partial(read, path), [str(given)]), read(path)
         # Others' formats may have no checksum, so some damage to them cannot be seen.
         exact = None if kind.startswith(("image", "video", "log jsonl", "VAE")) else truth
         alike = ALIKE.get(kind.split()[0], kind)
@@ -254,13 +257,11 @@ def trials(config, folder):
             groups.append((list(odd_configs(path)), None))
         if kind == "snapshot":
             groups.append((list(odd_snapshots(path, rng, 5 * config.flips)), None))
+        groups.append((oversized(kind, good[kind]), NOTHING))
         for group, wanted in groups:
             for title, data in group:
                 path.write_bytes(data)
                 yield kind, title, attempt(wanted)
-        for title, data in oversized(kind, good[kind]):
-            path.write_bytes(data)
-            yield kind, title, attempt(NOTHING)
         path.unlink()
         yield kind, "absent", attempt(NOTHING)
         path.mkdir()
