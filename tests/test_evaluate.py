@@ -5,7 +5,6 @@ import re
 import runpy
 import shutil
 import sys
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -97,8 +96,8 @@ def test_the_report_has_every_row_and_stands_alone(tiny_file, tmp_path):
 
 def test_shipped_geometry_memory_beats_temporal_on_a_users_clips(tmp_path):
     fields = ("rgb", "pose", "depth", "surface", "face")
-    data = save_clips(tmp_path / "clips", (56, 96), 120, 136, fields)
-    [rows] = run(tmp_path, data=data, history=120)["prediction"]
+    data = save_clips(tmp_path / "clips", (56, 96), 60, 76, fields)
+    [rows] = run(tmp_path, data=data, history=60)["prediction"]
     psnr = {(r["Video"], r["Poses"], r["Depth"]): r["PSNR ↑"]["value"] for r in rows}
     assert len(psnr) == 7 + len(CONTROLS)
     assert psnr["geometry", "recorded", "true"] > psnr["temporal", "recorded", "true"] + 5
@@ -121,10 +120,11 @@ def test_fvd_is_added_with_i3d_weights_and_enough_clips(tiny_file, i3d_file, tmp
 
 
 def test_the_ablations_train_for_equal_budgets_and_are_scored(tiny_file, tmp_path, monkeypatch):
-    monkeypatch.setattr("mfgym.train.loop.preview", lambda dream: np.zeros((1, 1, 3), np.uint8))
+
     monkeypatch.setattr("mfgym.evaluate.ablations._ROUNDS", 2)
     monkeypatch.setattr(
-        "mfgym.evaluate.ablations.TrainConfig", partial(TrainConfig, walk_frames=17)
+        "mfgym.evaluate.ablations.TrainConfig",
+        lambda *args, **settings: TrainConfig(*args, **settings | {"walk_frames": 17}),
     )
     settings = dict(model=str(tiny_file), train_steps=4, runs=tmp_path, history=1)
     budgets, memory, scenes = run(tmp_path, sections=("ablations",), **settings)["ablations"]

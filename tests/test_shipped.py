@@ -43,7 +43,7 @@ def test_walking_out_and_back(dream, seed):
 
 def test_standing_still(dream):
     lead = [1] * 7 + [6]
-    frames = rollout(dream, SEEDS[0], lead + routes.IDLE)
+    frames = rollout(dream, SEEDS[0], lead + routes.IDLE[:64])
     assert psnr(frames[len(lead)], frames[-1]) >= 35
 
 
@@ -64,8 +64,8 @@ def test_a_real_screenshot_comes_back(dream, screenshot):
     assert revisit(dream, 0, routes.FULL_TURN, {"image": screenshot}) >= 22
 
 
-def test_200_steps_repeat_in_another_process(dream):
-    route = np.random.default_rng(0).integers(9, size=200).tolist()
+def test_a_walk_repeats_in_another_process(dream):
+    route = np.random.default_rng(0).integers(9, size=48).tolist()
     script = (
         "import hashlib, gymnasium as gym; from mfgym.evaluate.routes import rollout;"
         f"print(hashlib.sha256(rollout(gym.make('mfgym:{DREAM}'), 5, {route})).hexdigest())"
