@@ -50,7 +50,7 @@ def _draw_relief(
     model: LandModel, draft: Draft, home: np.ndarray, sea: int, rng: np.random.Generator
 ) -> int:
     _, columns, facts, when, phases, _ = draft
-    places = np.argwhere(when == phases.pop(0))
+    places = _places(when == phases.pop(0))
     x, z = places.T
     inputs, bases = c.relief_inputs(columns, facts, when, places, np.full(len(places), sea))
     hidden, own = model.relief(inputs, home), facts[x, z]
@@ -74,7 +74,7 @@ def _draw_cover(
 ) -> None:
     """Give leaves and a colour to this phase's columns that are ready for them."""
     order = c.phases(len(columns))[1]
-    places = np.argwhere(c.surrounded(columns, order == phase))
+    places = _places(c.surrounded(columns, order == phase))
     x, z = places.T
     palette, when = model.palette.float().cpu().numpy(), np.full_like(order, c.KNOWN)
     inputs = c.cover_inputs(columns, palette, when, places, order, sea)
@@ -83,6 +83,11 @@ def _draw_cover(
     colour = _choose(logits, suits(own[:, c.CAP] == c.WATERY), rng, _UNLIKELY)
     columns[x, z, c.COLOUR] = np.where(own[:, c.COLOUR] < 0, colour, own[:, c.COLOUR])
     columns[x, z, c.FOLIAGE] = (foliage > 0).cpu().numpy() @ (1 << np.arange(c.CROWN))
+
+
+def _places(chosen: np.ndarray) -> np.ndarray:
+    """In one layout however many there are, or numba would compile again during a walk."""
+    return np.ascontiguousarray(np.argwhere(chosen))
 
 
 def _possible_caps(facts: np.ndarray, ground: np.ndarray, sea: int) -> np.ndarray:
