@@ -198,14 +198,11 @@ def odd_settings(folder):
         with redirect_stdout(io.StringIO()):
             train(TrainConfig(out, **TINY_RUN | change))
 
+    values = {int: (-1,), int | None: (-1,), float: (-1.0, np.nan, np.inf)}
+    values[str | None] = (str(folder / "absent"),)
     for field in fields(TrainConfig):
-        values = {int: (-1,), int | None: (-1,), float: (-1.0, np.nan, np.inf), str | None: ("x",)}
         for value in values.get(field.type, ()):
-            yield (
-                f"{field.name} = {value}",
-                (field.name, str(value)),
-                partial(run, **{field.name: value}),
-            )
+            yield field.name, value, partial(run, **{field.name: value})
     for name in (
         "task",
         "actions",
@@ -217,7 +214,7 @@ def odd_settings(folder):
         "device",
     ):
         for value in ODD_VALUES[1:]:
-            yield f"{name} = {value}", (name, str(value)), partial(DreamEnv, **{name: value})
+            yield name, value, partial(DreamEnv, **{name: value})
 
 
 def outcome(read, names, exact=None):
@@ -269,8 +266,9 @@ def trials(config, folder):
         path.rmdir()
         path.write_bytes(good[kind])
     if config.only in "settings":
-        for title, names, attempt in odd_settings(folder):
-            yield "settings", title, outcome(attempt, names)
+        for name, value, attempt in odd_settings(folder):
+            names = name, name.replace("_", "-"), str(folder / "absent")
+            yield "settings", f"{name} = {value}", outcome(attempt, names)
 
 
 def sweep(config):

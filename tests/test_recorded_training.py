@@ -210,6 +210,8 @@ def test_a_vae_trains_and_a_model_on_its_latents_plays(tmp_path):
     with pytest.raises(ValueError, match=r"vae as an AutoencoderKL: it lacks \d+ tensors"):
         Codec.load(str(vae))
     shutil.rmtree(vae)
+    with pytest.raises(ValueError, match="no VAE's folder"):
+        Codec.load(str(vae))
     assert load_model(tmp_path / "run").config.latent == 4
     env = gym.make(DREAM, model=tmp_path / "run", denoise_steps=2)
     first, _ = env.reset(seed=0)

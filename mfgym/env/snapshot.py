@@ -76,7 +76,7 @@ class Snapshot:
 
 
 def _check_parts(state: object) -> None:
-    """So that `restore` never stops half way."""
+    """The parts that `restore` and each env's `_restore_world` take, though not their insides."""
     match state:
         case {
             "view": View(), "steps": int(), "ended": _, "task": _, "random": np.random.Generator(),

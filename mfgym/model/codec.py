@@ -42,6 +42,8 @@ class Codec(nn.Module):
     def load(cls, name: str) -> Codec:
         """From a diffusers folder or a name on the Hugging Face Hub, with safetensors weights."""
         name = str(Path(name).expanduser()) if name.startswith("~") else name
+        if (Path(name).is_absolute() or name.startswith(".")) and not Path(name).is_dir():
+            raise ValueError(f"there is no VAE's folder at {name}")
         try:
             vae, loading = autoencoder_class().from_pretrained(
                 name, use_safetensors=True, low_cpu_mem_usage=False, output_loading_info=True
