@@ -1,3 +1,4 @@
+import gc
 import os
 from contextlib import chdir
 from pathlib import Path
@@ -15,6 +16,7 @@ os.environ["SDL_VIDEODRIVER"] = "dummy"
 # Two test processes share the cores. The variable is for the processes that they start.
 os.environ["OMP_NUM_THREADS"] = "1"
 torch.set_num_threads(1)
+gc.set_threshold(100_000)  # imports and numba make millions of objects that stay
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
 

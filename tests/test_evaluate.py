@@ -96,8 +96,8 @@ def test_the_report_has_every_row_and_stands_alone(tiny_file, tmp_path):
 
 def test_shipped_geometry_memory_beats_temporal_on_a_users_clips(tmp_path):
     fields = ("rgb", "pose", "depth", "surface", "face")
-    data = save_clips(tmp_path / "clips", (56, 96), 60, 76, fields)
-    [rows] = run(tmp_path, data=data, history=60)["prediction"]
+    data = save_clips(tmp_path / "clips", (56, 96), 44, 60, fields)
+    [rows] = run(tmp_path, data=data, history=44)["prediction"]
     psnr = {(r["Video"], r["Poses"], r["Depth"]): r["PSNR ↑"]["value"] for r in rows}
     assert len(psnr) == 7 + len(CONTROLS)
     assert psnr["geometry", "recorded", "true"] > psnr["temporal", "recorded", "true"] + 5

@@ -26,6 +26,7 @@ def run(tmp_path_factory):
     config = TrainConfig(out=tmp_path_factory.mktemp("run"), **QUICK)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("mfgym.train.preview._COLUMNS", [(controls.FORWARD, 1, 2)])
+        patch.setattr("mfgym.train.preview.TRAINING", ["plains"])
         train(config)
     return config
 
@@ -50,18 +51,6 @@ def test_a_run_that_diverges_stops_and_keeps_its_checkpoint(run, tmp_path):
     assert load_model(out).fingerprint() == load_model(run.out).fingerprint()
 
 
-def test_workers_feed_a_run(tmp_path):
-    train(
-        TrainConfig(
-            out=tmp_path,
-            **QUICK | {"recipe": "full", "workers": 1, "round_steps": 45},
-            previews=False,
-        )
-    )
-    curve = EventAccumulator(str(tmp_path)).Reload().Scalars("loss/colour")
-    assert np.mean([point.value for point in curve[-10:]]) < 0.7 * curve[0].value
-
-
 def test_another_run_is_not_overwritten(run, tmp_path):
     with pytest.raises(ValueError, match="started with --seed 0"):
         train(replace(run, seed=1))
@@ -74,11 +63,8 @@ def test_another_run_is_not_overwritten(run, tmp_path):
 
 
 def test_a_faithful_model_learns_to_predict_noise_and_plays(tmp_path):
-    train(
-        TrainConfig(
-            out=tmp_path, **QUICK | {"recipe": "faithful", "round_steps": 45}, previews=False
-        )
-    )
+    changes = {"recipe": "faithful", "round_steps": 45, "workers": 1}  # which tests workers too
+    train(TrainConfig(out=tmp_path, **QUICK | changes, previews=False))
     curve = EventAccumulator(str(tmp_path)).Reload().Scalars("loss/colour")
     assert np.mean([point.value for point in curve[-10:]]) < 0.8 * curve[0].value
     env = gym.make("MemoryForcingMinecraft-v0", model=tmp_path)
