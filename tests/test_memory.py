@@ -119,12 +119,12 @@ def test_standing_still_or_turning_again_stores_nothing():
     assert remembering(views).keyframes.keys() == remembering(views[:24]).keyframes.keys()
 
 
-def test_a_confined_walk_keeps_few_of_its_frames():
+def test_a_confined_walk_keeps_at_most_2_percent_of_its_frames():
     views = (view for view, _ in stroll(world_for(7), walker_for(7, "confined").act, SIZE))
     memory = Memory(next(views), "geometry", 16)
-    for view in islice(views, 1499):
+    for view in islice(views, 3999):
         memory.remember(view)
-    assert 10 < len(memory.keyframes) <= 60
+    assert 10 < len(memory.keyframes) <= 80
 
 
 def test_each_mode_after_a_full_turn():
