@@ -15,7 +15,11 @@ def test_cases_print_their_rows(tiny_file, capfd):
     for case in ("env", "peer", "stages", "batch", "sb3", "viewer", "moments", "long"):
         report(case, config)
     bench(replace(config, cases=("import",)))
-    names = [line[:40].strip() for line in capfd.readouterr().out.splitlines()]
+    lines = capfd.readouterr().out.splitlines()
+    names = [line[:40].strip() for line in lines]
     assert {"env, onward walk", "stage: denoise", "SB3, batch of 2", "first step"} < set(names)
-    assert len(names) == 25
+    assert len(names) == 28
+    assert [line[:40].strip() for line in lines if line.endswith("x")] == [
+        f"in turns: {name}" for name in names[:3]
+    ]
     assert STEPS

@@ -2,6 +2,7 @@
 
 import cProfile
 import inspect
+import math
 import os
 import pkgutil
 from collections.abc import Callable, Iterator
@@ -13,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from mfgym.bench.config import BenchConfig
-from mfgym.bench.timing import Timing, timed
+from mfgym.bench.timing import Timing, in_turns, timed
 from mfgym.dream.core import Dream
 from mfgym.dream.resident import Resident
 from mfgym.env.dream import DreamEnv
@@ -23,7 +24,7 @@ from mfgym.memory.spatial import Memory
 from mfgym.model.network import Denoiser
 from mfgym.voxel.walkers import Style, Walker
 
-_WARM_UP, _REPEATS, _LEAST_BATCH_STEPS = 16, 5, 50
+_WARM_UP, _REPEATS, _LEAST_BATCH_STEPS, _TURN = 16, 5, 50, 10
 _STAGES: dict[str, Callable] = {
     "move, with new land": Dream._move,
     "sketch": Land.sketch,
@@ -59,18 +60,28 @@ def _alone(
     return env, _walking([env], lambda actions: env.step(actions[0]), style, config.steps)
 
 
-def env(config: BenchConfig) -> Iterator[Timing]:
+def _walks(config: BenchConfig) -> Iterator[tuple[str, Callable[[], object]]]:
     for style in ("confined", "onward"):
-        yield Timing(f"env, {style} walk", timed(_alone(config, style)[1], config.steps))
-    yield Timing(
-        "env, onward from an image", timed(_alone(config, "onward", True)[1], config.steps)
-    )
+        yield f"env, {style} walk", _alone(config, style)[1]
+    yield "env, onward from an image", _alone(config, "onward", True)[1]
+
+
+def env(config: BenchConfig) -> Iterator[Timing]:
+    for name, walk in _walks(config):
+        yield Timing(name, timed(walk, config.steps))
 
 
 def peers(config: BenchConfig) -> Iterator[Timing]:
-    for name in config.peer:
-        step = pkgutil.resolve_name(name)()
-        yield Timing(name, timed(step, 2 + max(config.steps // 5, 1))[2:])
+    """The peers take turns with the walks of `env`, whose notes say how much faster they are."""
+    if not config.peer:
+        return
+    others = {name: pkgutil.resolve_name(name)() for name in config.peer}
+    in_turns(list(others.values()), 2)
+    calls = others | dict(_walks(config))
+    turns = in_turns(list(calls.values()), math.ceil(config.steps / _TURN), _TURN)
+    for name, seconds in zip(calls, turns, strict=True):
+        gains = [f"{theirs.mean() / seconds.mean():.1f}x" for theirs in turns[: len(others)]]
+        yield Timing(f"in turns: {name}", seconds, note="" if name in others else ", ".join(gains))
 
 
 def stages(config: BenchConfig) -> Iterator[Timing]:
@@ -124,15 +135,15 @@ def moments(config: BenchConfig) -> Iterator[Timing]:
         yield Timing("save", seconds, note=f"{path.stat().st_size / 1e6:.1f} MB")
         yield Timing("restore from the file", timed(partial(env.restore, path), 1))
     still = np.zeros(env.action_space.shape or ())
-    both = [(timed(env.reset, 1), timed(partial(env.step, still), 1)) for _ in range(_REPEATS)]
-    yield from map(Timing, ("reset", "first step"), np.concatenate(both, 1), strict=True)
+    both = in_turns([env.reset, partial(env.step, still)], _REPEATS)
+    yield from map(Timing, ("reset", "first step"), both, strict=True)
 
 
 def long(config: BenchConfig) -> Iterator[Timing]:
-    """A machine's speed drifts, so the end of the walk takes turns with a new start of it."""
+    """The end of the walk takes turns with a new start of it."""
     (env, old), count = _alone(config, "onward"), config.steps
     yield Timing(f"long walk, {config.long_steps:,} steps", timed(old, config.long_steps))
     size, new = f"its state takes {env.snapshot().nbytes / 1e6:.0f} MB", _alone(config, "onward")[1]
-    early, late = np.concatenate([(timed(new, 1), timed(old, 1)) for _ in range(count)], 1)
+    early, late = in_turns([new, old], count)
     yield Timing(f"long walk, first {count} steps", early)
     yield Timing(f"long walk, next {count} steps", late, note=size)

@@ -1,7 +1,7 @@
 """A row of the benchmark."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -21,3 +21,8 @@ def timed(call: Callable[[], object], count: int) -> np.ndarray:
         call()
         seconds[i] = time.perf_counter() - began
     return seconds
+
+
+def in_turns(calls: Sequence[Callable[[], object]], turns: int, count: int = 1) -> np.ndarray:
+    """Each call's seconds, `count` at a turn. A machine's speed drifts; these share the drift."""
+    return np.concatenate([[timed(call, count) for call in calls] for _ in range(turns)], 1)
