@@ -1,4 +1,6 @@
+import errno
 import shutil
+import threading
 from dataclasses import replace
 
 import gymnasium as gym
@@ -6,6 +8,7 @@ import numpy as np
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from mfgym.command import run_command
 from mfgym.dream.core import Dream
 from mfgym.geometry import controls
 from mfgym.model.files import load_model
@@ -62,11 +65,33 @@ def test_another_run_is_not_overwritten(run, tmp_path):
     assert (tmp_path / "model.safetensors").read_bytes() == b"mine"
 
 
+def share_of_first_loss(out, **changes):
+    train(TrainConfig(out, **QUICK | changes | {"round_steps": 45}, previews=False))
+    curve = EventAccumulator(str(out)).Reload().Scalars("loss/colour")
+    return np.mean([point.value for point in curve[-10:]]) / curve[0].value
+
+
+def test_workers_feed_a_run(tmp_path):
+    assert share_of_first_loss(tmp_path, recipe="full", workers=1) < 0.7
+
+
+def test_curves_that_fill_the_disk_end_a_command_without_a_traceback(tmp_path, monkeypatch, capsys):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("tensorboard.summary.writer.record_writer.RecordWriter.write", full)
+    monkeypatch.setattr("threading.excepthook", threading.__excepthook__)
+    monkeypatch.setattr("sys.argv", ["train"])
+    others = set(threading.enumerate())
+    with pytest.raises(SystemExit, match="No space left"):
+        run_command(TrainConfig, train, TrainConfig(tmp_path, **QUICK))
+    for thread in set(threading.enumerate()) - others:
+        thread.join(5)
+    assert "Traceback" not in capsys.readouterr().err
+
+
 def test_a_faithful_model_learns_to_predict_noise_and_plays(tmp_path):
-    changes = {"recipe": "faithful", "round_steps": 45, "workers": 1}  # which tests workers too
-    train(TrainConfig(out=tmp_path, **QUICK | changes, previews=False))
-    curve = EventAccumulator(str(tmp_path)).Reload().Scalars("loss/colour")
-    assert np.mean([point.value for point in curve[-10:]]) < 0.8 * curve[0].value
+    assert share_of_first_loss(tmp_path, recipe="faithful") < 0.8
     env = gym.make("MemoryForcingMinecraft-v0", model=tmp_path)
     first, _ = env.reset(seed=0)
     assert (env.step(6)[0] != first).any()
