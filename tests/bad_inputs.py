@@ -44,6 +44,7 @@ MOST_SECONDS, MOST_BYTES, MOST_CHARACTERS = 5, 4 * 2**30, 300
 ODD_VALUES = (None, "x", -1, 0, 1.5, 10**9, [], {}, float("nan"))
 NOTHING = np.nan  # which no reading equals, so the input must be refused
 ALIKE = {"image": "image", "video": ("video", "image gif", "image avif")}  # good, whatever the name
+ABSENT = "absent"  # a setting's path, which its refusal may name in place of the setting
 TINY_RUN = {
     "preset": "tiny", "recipe": "full", "steps": 2, "batches": 1, "walks": 4, "walk_frames": 17,
     "previews": False,
@@ -199,7 +200,7 @@ def odd_settings(folder):
             train(TrainConfig(out, **TINY_RUN | change))
 
     values = {int: (-1,), int | None: (-1,), float: (-1.0, np.nan, np.inf)}
-    values[str | None] = (str(folder / "absent"),)
+    values[str | None] = (str(folder / ABSENT),)
     for field in fields(TrainConfig):
         for value in values.get(field.type, ()):
             yield field.name, value, partial(run, **{field.name: value})
@@ -267,7 +268,7 @@ def trials(config, folder):
         path.write_bytes(good[kind])
     if config.only in "settings":
         for name, value, attempt in odd_settings(folder):
-            names = name, name.replace("_", "-"), str(folder / "absent")
+            names = name, name.replace("_", "-"), str(folder / ABSENT)
             yield "settings", f"{name} = {value}", outcome(attempt, names)
 
 

@@ -120,7 +120,6 @@ def test_fvd_is_added_with_i3d_weights_and_enough_clips(tiny_file, i3d_file, tmp
 
 
 def test_the_ablations_train_for_equal_budgets_and_are_scored(tiny_file, tmp_path, monkeypatch):
-
     monkeypatch.setattr("mfgym.evaluate.ablations._ROUNDS", 2)
     monkeypatch.setattr(
         "mfgym.evaluate.ablations.TrainConfig",

@@ -80,9 +80,7 @@ class TrainConfig:
 
     def __post_init__(self) -> None:
         counts = ("steps", "batch_frames", "batches", "round_steps", "walks", "maps", "land_steps")
-        for name in (*counts, "trunk_steps", "save_rounds", "learning_rate"):
-            if not 0 < getattr(self, name) < inf:
-                raise ValueError(f"{name} must be positive and finite, not {getattr(self, name)}")
+        require_positive(self, *counts, "trunk_steps", "save_rounds", "learning_rate")
         if self.init is not None and (self.vae or self.layers or self.dim):
             raise ValueError("the weights of --init already settle --vae, --layers and --dim")
         window = PRESETS[self.preset].window
@@ -92,3 +90,9 @@ class TrainConfig:
             raise ValueError(f"walks must be a multiple of 4, not {self.walks}")
         if not 0 < self.decay_share <= 1 or min(self.seed, self.workers or 0) < 0:
             raise ValueError("decay_share must be in (0, 1], and seed and workers not negative")
+
+
+def require_positive(settings: object, *names: str) -> None:
+    for name in names:
+        if not 0 < (value := getattr(settings, name)) < inf:
+            raise ValueError(f"{name} must be positive and finite, not {value}")

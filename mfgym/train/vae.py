@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import asdict, dataclass
-from math import inf
 from pathlib import Path
 from typing import Any, Literal
 
@@ -20,6 +19,7 @@ from mfgym.model.files import write_tensors
 from mfgym.model.inputs import decode_colour, encode_colour
 from mfgym.neural import seeded
 from mfgym.psnr import frame_psnr
+from mfgym.train.config import require_positive
 from mfgym.train.optimisers import Optimisers, schedule
 from mfgym.train.report import Report, reporting
 from mfgym.train.resume import CHECKPOINT, read_checkpoint, weights_in
@@ -54,13 +54,12 @@ class VaeConfig:
     device: str | None = None
 
     def __post_init__(self) -> None:
-        counts = self.width, self.latent, self.steps, self.batch_frames, self.batches
-        if (
-            not all(0 < value < inf for value in (*counts, self.round_steps, self.learning_rate))
-            or self.width % 8
-            or self.seed < 0
-        ):
-            raise ValueError(f"settings must be positive, and width a multiple of 8: {self}")
+        counts = "width", "latent", "steps", "batch_frames", "batches", "round_steps"
+        require_positive(self, *counts, "learning_rate")
+        if self.width % 8:
+            raise ValueError(f"width must be a multiple of 8, not {self.width}")
+        if self.seed < 0:
+            raise ValueError(f"seed must not be negative, and is {self.seed}")
 
 
 def train_vae(config: VaeConfig) -> None:
