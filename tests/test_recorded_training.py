@@ -1,5 +1,6 @@
 """From a folder of recordings to a model that stands alone."""
 
+import logging
 import shutil
 import subprocess
 import sys
@@ -196,7 +197,7 @@ def test_the_paper_preset_has_the_papers_shape():
         train(TrainConfig.paper())
 
 
-def test_a_vae_trains_and_a_model_on_its_latents_plays(tmp_path):
+def test_a_vae_trains_and_a_model_on_its_latents_plays(tmp_path, monkeypatch, caplog):
     store, vae = tmp_path / "store", tmp_path / "vae"
     generate(GenerateConfig(store, episodes=3, frames=17, preset="base"))
     for steps in (1, 2):
@@ -204,11 +205,16 @@ def test_a_vae_trains_and_a_model_on_its_latents_plays(tmp_path):
     changes = {"preset": "base", "layers": 1, "dim": 24, "steps": 1, "chain_after": 0, "batches": 1}
     train(TrainConfig(data=store, out=tmp_path / "run", vae=str(vae), **QUICK | changes))
     assert len(list(store.glob("latents-192x112-*/*"))) == 3
-    safetensors.torch.save_file(
-        {"other": torch.ones(1)}, vae / "diffusion_pytorch_model.safetensors"
-    )
-    with pytest.raises(ValueError, match=r"vae as an AutoencoderKL: it lacks \d+ tensors"):
-        Codec.load(str(vae))
+    weights, other = vae / "diffusion_pytorch_model.safetensors", {"other": torch.ones(1)}
+    monkeypatch.setattr(logging.getLogger("diffusers"), "propagate", True)
+    for tensors, cause in (
+        (safetensors.torch.load(weights.read_bytes()) | other, "its .* the tensor other"),
+        (other, r"it lacks \d+ tensors"),
+    ):
+        safetensors.torch.save_file(tensors, weights)
+        with pytest.raises(ValueError, match=f"vae as an AutoencoderKL: {cause}"):
+            Codec.load(str(vae))
+    assert "Some weights" not in caplog.text
     shutil.rmtree(vae)
     with pytest.raises(ValueError, match="no VAE's folder"):
         Codec.load(str(vae))

@@ -2,6 +2,9 @@
 
 import hashlib
 import json
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +25,17 @@ def autoencoder_class() -> Any:
     with needs_extra("vae"):
         from diffusers import AutoencoderKL
     return AutoencoderKL
+
+
+@contextmanager
+def _without_lists_of_tensors() -> Iterator[None]:
+    """diffusers logs every tensor that does not fit, which would bury the refusal."""
+    logger = logging.getLogger("diffusers.models.modeling_utils")
+    was, logger.disabled = logger.disabled, True
+    try:
+        yield
+    finally:
+        logger.disabled = was
 
 
 class Codec(nn.Module):
@@ -45,11 +59,14 @@ class Codec(nn.Module):
         if (Path(name).is_absolute() or name.startswith(".")) and not Path(name).is_dir():
             raise ValueError(f"there is no VAE's folder at {name}")
         try:
-            vae, loading = autoencoder_class().from_pretrained(
-                name, use_safetensors=True, low_cpu_mem_usage=False, output_loading_info=True
-            )
+            with _without_lists_of_tensors():
+                vae, loading = autoencoder_class().from_pretrained(
+                    name, use_safetensors=True, low_cpu_mem_usage=False, output_loading_info=True
+                )
             if missing := loading["missing_keys"]:  # which diffusers has filled at random
                 raise ValueError(f"it lacks {len(missing)} tensors, such as {min(missing)}")
+            if spare := loading["unexpected_keys"]:
+                raise ValueError(f"its config.json has no place for the tensor {min(spare)}")
         except (OSError, ValueError, RuntimeError) as error:
             raise ValueError(f"cannot load {name} as an AutoencoderKL: {error}") from error
         known = vae.extract_init_dict(dict(vae.config) | {"_use_default_values": []})[0]
