@@ -25,7 +25,8 @@ class BenchConfig:
     long_steps: int = 10_000
     seed: int = 5000
     peer: tuple[str, ...] = ()
-    """Each is module:function, which returns a function that steps something to compare."""
+    """Each is module:function, which returns a function that steps something to compare. The
+    `peer` case notes how many times as fast the env is as each, in this order."""
 
     def __post_init__(self) -> None:
         if min(self.steps, self.long_steps, self.sb3_batch, *self.batches) < 1 or self.seed < 0:
