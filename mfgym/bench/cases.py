@@ -25,6 +25,11 @@ from mfgym.model.network import Denoiser
 from mfgym.voxel.walkers import Style, Walker
 
 _WARM_UP, _REPEATS, _LEAST_BATCH_STEPS, _TURN = 16, 5, 50, 10
+_WALKS: dict[str, tuple[Style, bool]] = {  # the style, and whether it starts from an image
+    "env, confined walk": ("confined", False),
+    "env, onward walk": ("onward", False),
+    "env, onward from an image": ("onward", True),
+}
 _STAGES: dict[str, Callable] = {
     "move, with new land": Dream._move,
     "sketch": Land.sketch,
@@ -60,15 +65,9 @@ def _alone(
     return env, _walking([env], lambda actions: env.step(actions[0]), style, config.steps)
 
 
-def _walks(config: BenchConfig) -> Iterator[tuple[str, Callable[[], object]]]:
-    for style in ("confined", "onward"):
-        yield f"env, {style} walk", _alone(config, style)[1]
-    yield "env, onward from an image", _alone(config, "onward", True)[1]
-
-
 def env(config: BenchConfig) -> Iterator[Timing]:
-    for name, walk in _walks(config):
-        yield Timing(name, timed(walk, config.steps))
+    for name, how in _WALKS.items():
+        yield Timing(name, timed(_alone(config, *how)[1], config.steps))
 
 
 def peers(config: BenchConfig) -> Iterator[Timing]:
@@ -77,7 +76,7 @@ def peers(config: BenchConfig) -> Iterator[Timing]:
         return
     others = {name: pkgutil.resolve_name(name)() for name in config.peer}
     in_turns(list(others.values()), 2)
-    calls = others | dict(_walks(config))
+    calls = others | {name: _alone(config, *how)[1] for name, how in _WALKS.items()}
     turns = in_turns(list(calls.values()), math.ceil(config.steps / _TURN), _TURN)
     for name, seconds in zip(calls, turns, strict=True):
         gains = [f"{theirs.mean() / seconds.mean():.1f}x" for theirs in turns[: len(others)]]
