@@ -34,10 +34,12 @@ def run(tmp_path_factory):
     return config
 
 
+def colour_losses(out):
+    return [point.value for point in EventAccumulator(str(out)).Reload().Scalars("loss/colour")]
+
+
 def test_a_run_learns_and_leaves_curves_previews_and_a_playable_model(run):
-    losses = [
-        point.value for point in EventAccumulator(str(run.out)).Reload().Scalars("loss/colour")
-    ]
+    losses = colour_losses(run.out)
     assert len(losses) == 45
     assert np.mean(losses[-10:]) < 0.7 * np.mean(losses[:10])
     assert {"0000015", "0000045"} <= {path.stem for path in run.out.glob("previews/*.png")}
@@ -67,8 +69,8 @@ def test_another_run_is_not_overwritten(run, tmp_path):
 
 def share_of_first_loss(out, **changes):
     train(TrainConfig(out, **QUICK | changes | {"round_steps": 45}, previews=False))
-    curve = EventAccumulator(str(out)).Reload().Scalars("loss/colour")
-    return np.mean([point.value for point in curve[-10:]]) / curve[0].value
+    losses = colour_losses(out)
+    return np.mean(losses[-10:]) / losses[0]
 
 
 def test_workers_feed_a_run(tmp_path):
